@@ -1,0 +1,1 @@
+"""Linear face models: loading, sampling, fitting to landmarks and rendering."""

@@ -1,0 +1,67 @@
+"""The linear face model on the face template's vertices, in torch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from facegan.facemodel.head import load_head_model
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry.topology import subdivision_levels
+
+LEVELS = 4
+EXPRESSION_COUNT = 52
+
+
+class FaceModel(nn.Module):
+    """Faces in the head frame, in millimetres. Every level's vertices come first in the next level's.
+
+    Its arrays are saved with a generator, so that a checkpoint doesn't depend on the installed head model.
+    """
+
+    mean: Tensor  # (S, 3) the head's vertices under the template
+    basis: Tensor  # (K + 52, S, 3): identity modes, then expressions
+    anchors: Tensor  # (V, 3) indices into S
+    anchor_weights: Tensor  # (V, 3)
+    coarse_triangles: Tensor  # (F, 3)
+    landmark_mean: Tensor  # (68, 3)
+    landmark_basis: Tensor  # (K + 52, 68, 3)
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().__init__()
+        for name in ("mean", "basis", "anchors", "anchor_weights", "coarse_triangles"):
+            self.register_buffer(name, torch.tensor(arrays[name]))
+        self.triangle_levels = subdivision_levels(arrays["coarse_triangles"], LEVELS)
+        self.register_buffer("landmark_mean", self._on_template(self.mean, LANDMARK_COUNT), persistent=False)
+        self.register_buffer("landmark_basis", self._on_template(self.basis, LANDMARK_COUNT), persistent=False)
+
+    @classmethod
+    def embedded(cls) -> "FaceModel":
+        head = load_head_model()
+        support, anchors = np.unique(head.anchors, return_inverse=True)
+        arrays = {
+            "mean": head.mean[support],
+            "basis": np.concatenate([head.identity, head.expression])[:, support],
+            "anchors": anchors.reshape(-1, 3),
+            "anchor_weights": head.anchor_weights,
+            "coarse_triangles": head.coarse_triangles,
+        }
+        return cls(arrays)
+
+    def forward(self, coefficients: Tensor) -> Tensor:
+        """(B, K + 52) -> the finest level, (B, V, 3)."""
+        return self._on_template(self.mean + torch.tensordot(coefficients, self.basis, 1), len(self.anchors))
+
+    def landmarks(self, coefficients: Tensor) -> Tensor:
+        """(B, K + 52) -> (B, 68, 3)."""
+        return self.landmark_mean + torch.tensordot(coefficients, self.landmark_basis, 1)
+
+    def average(self) -> Tensor:
+        """(V, 3)."""
+        return self._on_template(self.mean, len(self.anchors))
+
+    def _on_template(self, values: Tensor, count: int) -> Tensor:
+        corners = zip(self.anchors[:count].T, self.anchor_weights[:count].T, strict=True)
+        a, b, c = (values.index_select(-2, anchor) * weight[:, None] for anchor, weight in corners)
+        return a + b + c

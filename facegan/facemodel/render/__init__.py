@@ -1,0 +1,1 @@
+"""Seeded portraits of the head model, with exact 3D truth."""

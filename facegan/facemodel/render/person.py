@@ -1,0 +1,35 @@
+"""Who is in a portrait: their shape, expression and colouring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegan.facemodel.head import HeadModel
+from facegan.facemodel.render.patterns import along_palette, linear
+from facegan.facemodel.sampling import draw_expression
+
+_SKIN = [(244, 212, 196), (232, 188, 164), (216, 168, 136), (186, 136, 102), (140, 96, 70), (84, 58, 46)]
+_HAIR = [(24, 21, 22), (36, 29, 26), (58, 42, 32), (96, 66, 44), (140, 88, 52), (176, 142, 96), (218, 192, 146)]
+
+
+@dataclass(frozen=True)
+class Person:
+    vertices: np.ndarray  # (N, 3) the head, facing the camera, in millimetres
+    face: np.ndarray  # (V, 3) the face template on it
+    age: float  # 1/3 is a child, 2/3 a young adult and 1 old
+    feminine: bool
+    skin: np.ndarray  # (3,)
+    hair: np.ndarray  # (3,)
+
+
+def draw_person(random: np.random.Generator, head: HeadModel) -> Person:
+    identity = random.normal(size=len(head.identity)).clip(-3, 3)
+    vertices = head.vertices(identity, draw_expression(random, head.expression_names))
+    age, femininity = head.traits @ np.append(identity, 1)
+    # Skin tone is drawn apart from shape, so that a network can't learn to guess one from the other.
+    tone = random.beta(1.1, 1.4)
+    skin = along_palette(_SKIN, tone) * random.uniform(0.93, 1.07, 3).astype(np.float32)
+    hair = along_palette(_HAIR, random.beta(1, 1.4 + 4 * tone))
+    if random.random() < 2 * (age - 0.8):
+        hair = linear(*np.full(3, random.uniform(110, 220)))
+    return Person(vertices, head.face_of(vertices), age, femininity > 0.5, skin, hair)

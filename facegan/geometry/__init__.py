@@ -1,0 +1,1 @@
+"""Topology, sampling, neighbours, alignment and rasterisation of triangle meshes."""

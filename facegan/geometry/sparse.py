@@ -1,0 +1,98 @@
+"""Sparse-times-dense products on `embedding_bag`, which beats torch's sparse kernels on the CPU."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+
+class SparseOperator(nn.Module):
+    """A constant (M, N) matrix that acts on the first axis, so one product serves a whole batch."""
+
+    def __init__(self, matrix: scipy.sparse.sparray) -> None:
+        super().__init__()
+        self.matrix, self.transpose = _CompressedRows(matrix), _CompressedRows(matrix.T)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """(N, B, C) -> (M, B, C), or with the first two axes merged, (N·B, C) -> (M·B, C)."""
+        return _ConstantProduct.apply(values, self.matrix, self.transpose)
+
+    def batch_first(self, values: Tensor) -> Tensor:
+        """(B, N, C) -> (B, M, C)."""
+        return self(values.transpose(0, 1)).transpose(0, 1)
+
+
+def row_means(indices: np.ndarray, columns: int) -> scipy.sparse.csr_array:
+    """The (M, columns) matrix whose row i averages the entries `indices[i]`, given as (M, K)."""
+    rows, count = indices.shape
+    weights = np.full(indices.size, 1 / count)
+    return scipy.sparse.csr_array((weights, indices.ravel(), np.arange(rows + 1) * count), (rows, columns))
+
+
+def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    """Σk weights[i, k] · table[indices[i, k]]: (N, C), (M, K), (M, K) -> (M, C)."""
+    return _WeightedRows.apply(table, indices, weights.to(table.dtype))
+
+
+class _CompressedRows(nn.Module):
+    columns: Tensor
+    starts: Tensor
+    weights: Tensor
+
+    def __init__(self, matrix: scipy.sparse.sparray) -> None:
+        super().__init__()
+        rows = scipy.sparse.csr_array(matrix)
+        self.column_count = rows.shape[1]
+        self.register_buffer("columns", torch.tensor(rows.indices, dtype=torch.int32), persistent=False)
+        self.register_buffer("starts", torch.tensor(rows.indptr[:-1], dtype=torch.int32), persistent=False)
+        self.register_buffer("weights", torch.tensor(rows.data, dtype=torch.float32), persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        product = _sum_rows(values.reshape(self.column_count, -1), self.columns, self.starts, self.weights)
+        # Detached, the result is no view to autograd, and may be changed in place without a copy.
+        return product.view(-1, *values.shape[1:]).detach()
+
+
+def _sum_rows(table: Tensor, rows: Tensor, starts: Tensor | None, weights: Tensor) -> Tensor:
+    # Detached inputs select the kernel that skips the bookkeeping for embedding_bag's own backward.
+    table, weights = table.detach().contiguous(), weights.detach().to(table.dtype)
+    return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=weights)
+
+
+class _ConstantProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, matrix: _CompressedRows, transpose: _CompressedRows) -> Tensor:
+        context.transpose = transpose
+        return matrix(values)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.transpose(gradients[0]), None, None
+
+
+class _WeightedRows(torch.autograd.Function):
+    """`embedding_bag`, with the table's gradient as one more bag sum in place of its slow scatter."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+        context.save_for_backward(table, indices, weights)
+        return _sum_rows(table, indices, None, weights)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor | None]:
+        table, indices, weights = context.saved_tensors
+        gradient = gradients[0].contiguous()
+        rows, order = indices.flatten().int().sort(stable=True)
+        starts = torch.searchsorted(rows, torch.arange(len(table), dtype=rows.dtype, device=rows.device))
+        table_gradient = _sum_rows(gradient, order // indices.shape[1], starts, weights.flatten()[order])
+        if not context.needs_input_grad[2]:
+            return table_gradient, None, None
+        with torch.enable_grad():
+            # CUDA has no bfloat16 kernel for this gradient.
+            dtype = torch.promote_types(table.dtype, torch.float32)
+            leaf = weights.detach().to(dtype).requires_grad_()
+            summed = embedding_bag(indices, table.detach().to(dtype), mode="sum", per_sample_weights=leaf)
+        return table_gradient, None, torch.autograd.grad(summed, leaf, gradient.to(dtype))[0]

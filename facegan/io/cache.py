@@ -1,0 +1,10 @@
+"""Where derived files are kept between runs."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FACEGAN_CACHE") or user_cache_path("facegan"))

@@ -1,0 +1,45 @@
+"""The container for weights, models and caches: safetensors with a versioned JSON header."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from facegan.errors import InputError
+from facegan.io.atomic import write_atomically
+
+
+@dataclass(frozen=True)
+class StoredFormat:
+    kind: str
+    version: int
+
+    def write(self, path: Path, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
+        text = json.dumps({**header, "kind": self.kind, "format_version": self.version})
+        contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        write_atomically(path, save(contiguous, metadata={"facegan": text}))
+
+    def read(self, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        if not path.is_file():
+            raise InputError(f"{path}: no such {self.kind} file")
+        try:
+            with safe_open(path, framework="numpy") as file:
+                header = json.loads((file.metadata() or {}).get("facegan", "{}"))
+                self._check(path, header)
+                return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+        except (SafetensorError, json.JSONDecodeError) as error:
+            raise InputError(f"{path} is damaged, or is not a facegan {self.kind} file ({error})") from error
+
+    def _check(self, path: Path, header: Mapping[str, Any]) -> None:
+        if header.get("kind") != self.kind:
+            raise InputError(f"{path} is not a facegan {self.kind} file")
+        if header.get("format_version") != self.version:
+            raise InputError(
+                f"{path} has {self.kind} format {header.get('format_version')}, "
+                f"and this facegan reads format {self.version}; upgrade facegan"
+            )

@@ -1,0 +1,1 @@
+"""Bakes facegan/facemodel/assets/head.safetensors from Anny."""
