@@ -4,27 +4,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
+
+from facegan.geometry.box_tree import BoxTree
 
 _DISTANCES_PER_CHUNK = 2**26
 
 
 class NeighbourSearch:
-    """Finds the nearest of `points` (B, N, 3), by k-d tree on the CPU. Build once, query often."""
+    """Finds the nearest of `points` (B, N, 3), by tree search on the CPU. Build once, query often."""
 
     def __init__(self, points: Tensor) -> None:
         self.points = points.detach()
         if points.device.type == "cpu":
             with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-                self._trees = list(pool.map(_build_tree, _finite(points)))
+                self._trees = list(pool.map(BoxTree, self.points.numpy()[:, :, None]))
 
     def nearest(self, queries: Tensor) -> Tensor:
         """(B, M, 3) -> (B, M) indices into the points."""
         if self.points.device.type != "cpu":
             return nearest_by_distances(queries.detach(), self.points)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            found = pool.map(lambda tree, rows: tree.query(rows)[1], self._trees, _finite(queries))
+            found = pool.map(BoxTree.nearest, self._trees, queries.detach().numpy())
             return torch.from_numpy(np.stack(list(found)))
 
 
@@ -37,12 +38,3 @@ def nearest_by_distances(queries: Tensor, points: Tensor) -> Tensor:
 def gather_points(points: Tensor, indices: Tensor) -> Tensor:
     """(B, N, C), (B, M) -> (B, M, C)."""
     return points.gather(1, indices[..., None].expand(-1, -1, points.shape[-1]))
-
-
-def _build_tree(points: np.ndarray) -> KDTree:
-    return KDTree(points, leafsize=24, balanced_tree=False)
-
-
-def _finite(points: Tensor) -> np.ndarray:
-    # The tree raises on NaN. Any index will do for such a point: its distance, and so the loss, stays NaN.
-    return points.detach().nan_to_num(0, 0, 0).numpy()

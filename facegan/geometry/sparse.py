@@ -33,7 +33,7 @@ def row_means(indices: np.ndarray, columns: int) -> scipy.sparse.csr_array:
 
 
 def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-    """Σk weights[i, k] · table[indices[i, k]]: (N, C), (M, K), (M, K) -> (M, C)."""
+    """Σk weights[..., k] · table[indices[..., k]]: (N, C), (..., K), (..., K) -> (..., C)."""
     return _WeightedRows.apply(table, indices, weights.to(table.dtype))
 
 
@@ -78,13 +78,15 @@ class _WeightedRows(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+        context.shape = indices.shape
+        indices, weights = indices.flatten(0, -2), weights.flatten(0, -2)
         context.save_for_backward(table, indices, weights)
-        return _sum_rows(table, indices, None, weights)
+        return _sum_rows(table, indices, None, weights).view(*context.shape[:-1], -1).detach()
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor | None]:
         table, indices, weights = context.saved_tensors
-        gradient = gradients[0].contiguous()
+        gradient = gradients[0].flatten(0, -2).contiguous()
         rows, order = indices.flatten().int().sort(stable=True)
         starts = torch.searchsorted(rows, torch.arange(len(table), dtype=rows.dtype, device=rows.device))
         table_gradient = _sum_rows(gradient, order // indices.shape[1], starts, weights.flatten()[order])
@@ -95,4 +97,8 @@ class _WeightedRows(torch.autograd.Function):
             dtype = torch.promote_types(table.dtype, torch.float32)
             leaf = weights.detach().to(dtype).requires_grad_()
             summed = embedding_bag(indices, table.detach().to(dtype), mode="sum", per_sample_weights=leaf)
-        return table_gradient, None, torch.autograd.grad(summed, leaf, gradient.to(dtype))[0]
+        return (
+            table_gradient,
+            None,
+            torch.autograd.grad(summed, leaf, gradient.to(dtype))[0].view(context.shape),
+        )

@@ -36,9 +36,7 @@ def draw_hair(random: np.random.Generator, head: HeadModel, person: Person) -> l
     return pieces
 
 
-def _scalp(
-    random: np.random.Generator, person: Person, skull: np.ndarray, rays: np.ndarray, thickness: float
-) -> Piece:
+def _scalp(random: np.random.Generator, person: Person, skull: np.ndarray, rays: np.ndarray, thickness: float) -> Piece:
     polar, azimuth = np.meshgrid(_POLAR, _AZIMUTHS, indexing="ij")
     forehead = random.uniform(0.9, 1.15) - (0 if person.feminine else 0.5 * random.random() ** 4)
     temple = forehead + random.uniform(-0.1, 0.1)
@@ -53,7 +51,12 @@ def _scalp(
 
 
 def _locks(
-    random: np.random.Generator, person: Person, shell: np.ndarray, azimuths: np.ndarray, last_row: int, length: float
+    random: np.random.Generator,
+    person: Person,
+    shell: np.ndarray,
+    azimuths: np.ndarray,
+    last_row: int,
+    length: float,
 ) -> Piece:
     """Ribbons that follow `shell` (polar, azimuth, 3) from the crown to `last_row`, then fall by `length`."""
     count = len(azimuths)

@@ -41,9 +41,7 @@ def surface_attributes(head: HeadModel) -> np.ndarray:
     return np.column_stack([head.mean, head.lid_ring, head.lip_ring, head.ear, head.part]).astype(np.float32)
 
 
-def colour_head(
-    random: np.random.Generator, person: Person, attributes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def colour_head(random: np.random.Generator, person: Person, attributes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`surface_attributes` at P pixels, (7, P) -> albedo (3, P) and gloss (P,)."""
     x, y, z, lid, lip, _, part = attributes
     part = part.round()

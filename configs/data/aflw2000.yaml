@@ -1,0 +1,2 @@
+name: aflw2000
+root: null  # the folder of NAME.jpg and NAME.mat

@@ -1,0 +1,3 @@
+name: synthetic
+root: null
+render_size: 144

@@ -1,0 +1,13 @@
+# @package _global_
+# The thesis's model, for about half an hour on two cores. With a GPU, raise max_steps.
+defaults:
+  - override /model: paper
+  - override /loss: paper
+
+name: paper
+max_steps: 1200
+batch_size: 8
+validation_photos: 64
+optimiser:
+  rate: 1.0e-3
+  backbone_rate: 1.0e-4

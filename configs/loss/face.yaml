@@ -1,0 +1,9 @@
+chamfer: 0.1
+chamfer_squared: 0.0
+normal: 1.0
+laplacian: 0.05
+edge: 0.05
+edge_centre: 1.0
+vertex: 1.0
+landmark: 0.2
+adversarial: 0.01

@@ -1,0 +1,10 @@
+# docs/method.md gives the reasons for these weights.
+chamfer: 1.0
+chamfer_squared: 0.0
+normal: 15.0
+laplacian: 0.1
+edge: 0.004
+edge_centre: 3.0
+vertex: 0.0
+landmark: 0.0
+adversarial: 0.02

@@ -1,0 +1,7 @@
+backbone: mobilenetv3_small_100
+template: face
+image_size: 113
+blocks: 2
+widths: [96, 48, 32, 16]
+octaves: 3
+offset_mm: 4.0

@@ -1,0 +1,44 @@
+defaults:
+  - _self_
+  - data: synthetic
+  - model: small
+  - loss: face
+  - logger: csv
+  - experiment: quick
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: train
+run_dir: runs/${name}/${now:%Y-%m-%d_%H-%M-%S}
+resume: null  # a run's folder
+init: null  # a checkpoint whose generator to start from
+pretrained: true  # without init, start the backbone from ImageNet weights
+seed: 0
+max_steps: 1000  # batches
+batch_size: 16
+landmark_noise_mm: 0.5  # mean spread of the errors added to training landmarks
+validation_photos: 128  # at most
+
+optimiser:
+  rate: 3.0e-3
+  backbone_rate: 3.0e-4
+  discriminator_rate: 1.0e-3
+  warmup_steps: 20
+  clip_norm: 10.0
+
+trainer:
+  accelerator: auto  # or cpu, cuda
+  precision: auto  # or float32, bfloat16
+  workers: null  # processes that prepare batches; null is none on a CPU, and up to 16 with a GPU
+  validate_every: 200  # steps; each validation saves the run
+  log_every: 10
+  max_minutes: null
+
+hydra:
+  output_subdir: null
+  run:
+    dir: ${run_dir}
+  sweep:
+    dir: runs/sweep/${now:%Y-%m-%d_%H-%M-%S}
+  help:
+    app_name: facegan.train

@@ -1,0 +1,71 @@
+"""Runs a Hydra command so that a mistake in its input costs one line, not a traceback."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from facegan.errors import InputError
+
+Settings = TypeVar("Settings")
+
+
+def run_command(config_name: str, task: Callable[[DictConfig], None]) -> int:
+    """Returns the exit status. In a sweep, one run's mistake doesn't stop the others."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise errors instead of printing them its own way
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG's import
+    status = 0
+
+    @contextmanager
+    def mistakes_in_one_line() -> Iterator[None]:
+        nonlocal status
+        try:
+            yield
+        except (InputError, OSError, HydraException, OmegaConfBaseException) as error:
+            print(f"error: {_one_line(error)}", file=sys.stderr)
+            status = 1
+
+    @hydra.main("pkg://facegan.configs", config_name, version_base="1.3")
+    def command(config: DictConfig) -> None:
+        with mistakes_in_one_line():
+            task(config)
+        with suppress(OSError):
+            output_folder().rmdir()  # Hydra makes it in advance; it goes only if nothing was written
+
+    with mistakes_in_one_line():
+        command()
+    return status
+
+
+def output_folder() -> Path:
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+
+
+def checked(config: DictConfig, schema: type[Settings]) -> Settings:
+    """`config` as a dataclass, with its keys, types and ranges checked."""
+    return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config)))
+
+
+def _one_line(error: Exception) -> str:
+    first = str(error).strip().splitlines()[0]
+    if isinstance(error, MissingConfigException) and error.options:
+        return f"{first}; choose from {', '.join(error.options)}"
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key}= is required"
+    if isinstance(error, OmegaConfBaseException):
+        return f"{error.full_key}: {first}"
+    if isinstance(error, HydraException) and first.startswith("Could not override"):
+        return f"{first} There is no such setting; --help lists them."
+    if isinstance(error, HydraException) and getattr(error, "override", None):
+        return f"can't parse {error.override} ({first}); quote such a value, as in \"key='a, b'\""  # type: ignore[attr-defined]
+    return first

@@ -1,0 +1,97 @@
+"""AFLW2000-3D: `NAME.jpg` beside `NAME.mat`. No Basel file is needed; the dense truth is fitted."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from facegan.data.fitted_truth import FittedTruth
+from facegan.data.sample import Sample
+from facegan.data.splits import digest, split_of
+from facegan.errors import InputError
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.io.images import read_image
+
+
+class AFLW2000:
+    """The set names no subjects, so it is split by photo."""
+
+    truth = "fitted"
+    endless = False
+
+    def __init__(self, root: Path, split: str) -> None:
+        pairs = _find_pairs(root)
+        self._photos = [photo for photo, _ in pairs]
+        landmarks, self._yaws = zip(*(_read_annotation(annotation) for _, annotation in pairs), strict=True)
+        self._landmarks = np.stack(landmarks)
+        self._fitted = FittedTruth(self._landmarks)
+        self._rows = [row for row, photo in enumerate(self._photos) if split in ("all", split_of(photo.stem.lower()))]
+        if not self._rows:
+            raise InputError(f"none of the {len(pairs)} photos in {root} falls in the {split} split")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Sample:
+        row = self._rows[index]
+        photo, landmarks = self._photos[row], self._landmarks[row]
+        image = read_image(photo)
+        centre = landmarks[:, :2].mean(0)
+        if not ((centre >= 0) & (centre < image.shape[1::-1])).all():
+            raise InputError(f"the landmarks of {photo} don't lie over it; was it resized or cropped?")
+        return Sample(photo.stem, image, landmarks, *self._fitted[row], self._yaws[row])
+
+    def fingerprints(self) -> list[set[int]]:
+        """By the photo's bytes and by its landmarks, so renaming or re-encoding doesn't hide it."""
+        return [{digest(self._photos[row].read_bytes()), digest(self._landmarks[row].tobytes())} for row in self._rows]
+
+
+def _find_pairs(root: Path) -> list[tuple[Path, Path]]:
+    if not root.is_dir():
+        raise InputError(f"data.root={root} is not a folder")
+    # Unzipping often adds a level.
+    folders = [root, *(path for path in _visible(root) if path.is_dir())]
+    with_photos = [folder for folder in folders if _by_stem(folder, ".jpg", ".jpeg")]
+    if not with_photos:
+        raise InputError(f"data.root={root} holds no AFLW2000-3D photos (NAME.jpg beside NAME.mat)")
+    if with_photos[0] != root and len(with_photos) > 1:
+        raise InputError(f"data.root={root} has photos in several folders; name one, such as {with_photos[0]}")
+    photos, annotations = _by_stem(with_photos[0], ".jpg", ".jpeg"), _by_stem(with_photos[0], ".mat")
+    if single := sorted(photos.keys() ^ annotations.keys()):
+        example = (photos | annotations)[single[0]]
+        raise InputError(f"{example} lacks its {'.mat' if single[0] in photos else '.jpg'} ({len(single)} unpaired)")
+    return [(photos[stem], annotations[stem]) for stem in sorted(photos)]
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def _by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
+    return {path.stem: path for path in _visible(folder) if path.suffix.lower() in suffixes}
+
+
+def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
+    """Landmarks (68, 3) in the image frame, and yaw in degrees."""
+    try:
+        fields = loadmat(str(path), variable_names=["pt3d_68", "Pose_Para"])
+        points, pose = fields["pt3d_68"].T.astype(np.float32), fields["Pose_Para"].ravel()
+        yaw = float(np.degrees(pose[1]))
+    except KeyError as error:
+        raise InputError(f"{path} has no {error}, so it is not an AFLW2000-3D annotation") from error
+    except (
+        MatReadError,
+        OSError,
+        ValueError,
+        IndexError,
+        TypeError,
+        NotImplementedError,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{path} can't be read as a MATLAB file ({error})") from error
+    if points.shape != (LANDMARK_COUNT, 3) or not np.isfinite(points).all() or np.ptp(points[:, :2], axis=0).min() < 2:
+        raise InputError(f"{path}: pt3d_68 must be 3×68 finite pixel coordinates that span a face")
+    # The file's pixels count from 1, and its z points toward the viewer.
+    return (points - np.float32([1, 1, 0])) * np.float32([1, 1, -1]), yaw

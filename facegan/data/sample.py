@@ -1,0 +1,33 @@
+"""What every data set gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One photo and its truth, in the image frame."""
+
+    name: str
+    image: np.ndarray  # (H, W, 3) uint8
+    landmarks: np.ndarray  # (68, 3)
+    vertices: np.ndarray  # (V, 3) on the face template's finest level
+    pixels_per_mm: float
+    yaw: float  # degrees
+
+
+class PhotoSet(Protocol):
+    """One split of a data set."""
+
+    truth: str  # "exact", or "fitted" if the dense truth is the face model fitted to landmarks
+    endless: bool  # too long to go through: draw from it at random
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Sample: ...
+
+    def fingerprints(self) -> list[set[int]]:
+        """For each photo, digests by which a checkpoint can tell that it trained on it."""
+        ...

@@ -1,0 +1,22 @@
+"""python -m facegan.evaluate checkpoint=PATH [data=aflw2000 data.root=DIR] [key=value ...]"""
+
+import sys
+
+from omegaconf import DictConfig
+from rich.console import Console
+
+from facegan.cli.hydra_command import checked, output_folder, run_command
+
+
+def task(config: DictConfig) -> None:
+    # Imported here so that --help and a mistyped key don't wait for torch.
+    from facegan.evaluation.report import render
+    from facegan.evaluation.run import EvaluateSettings, evaluate
+
+    results = evaluate(checked(config, EvaluateSettings), output_folder())
+    Console().print(*render(results), sep="\n")
+    print(f"Wrote results.json and samples.csv in {output_folder()}")
+
+
+if __name__ == "__main__":
+    sys.exit(run_command("evaluate", task))

@@ -1,0 +1,44 @@
+"""Meshes drawn over photos and from the side."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from facegan.geometry.pose import rotation_from_angles
+from facegan.geometry.raster import rasterize, vertex_normals
+
+TILE = 192
+_LIGHT = np.array([-0.35, -0.45, -0.82])
+_CLAY, _PAPER = np.array([214, 222, 236]), 32
+
+Mesh = tuple[np.ndarray, np.ndarray]  # vertices (V, 3) and triangles (F, 3)
+
+
+def over_photo(photo: np.ndarray, mesh: Mesh | None = None) -> np.ndarray:
+    """A square `photo` as a tile, with `mesh`, in its image frame, drawn on it."""
+    tile = np.array(Image.fromarray(photo).resize((TILE, TILE), Image.Resampling.BICUBIC))
+    return tile if mesh is None else _draw(tile, (mesh[0] + 0.5) * TILE / len(photo) - 0.5, mesh[1])
+
+
+def turned(mesh: Mesh, yaw: float) -> np.ndarray:
+    """A tile of `mesh`, in the head frame in millimetres, seen at `yaw` degrees."""
+    vertices = (mesh[0] - [0, 33, 5]) @ rotation_from_angles(yaw, 0, 0).T * (TILE / 215) + TILE / 2
+    return _draw(np.full((TILE, TILE, 3), _PAPER, np.uint8), vertices, mesh[1])
+
+
+def contact_sheet(rows: dict[str, list[np.ndarray]]) -> np.ndarray:
+    """Rows of tiles, each under its title."""
+    strips = []
+    for title, tiles in rows.items():
+        heading = Image.new("RGB", (TILE * len(tiles), 20), (_PAPER,) * 3)
+        ImageDraw.Draw(heading).text((4, 2), title, fill="white", font_size=14)
+        strips += [np.asarray(heading), np.concatenate(tiles, axis=1)]
+    return np.concatenate(strips)
+
+
+def _draw(tile: np.ndarray, vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    raster = rasterize(vertices, triangles, TILE, TILE)
+    normals = raster.interpolate(vertex_normals(vertices, triangles), triangles)
+    # The inside is darker, so that folds and the far cheek show for what they are.
+    light = (0.15 + 0.85 * abs(normals @ _LIGHT)) * np.where(normals[..., 2] > 0.15, 0.45, 1)
+    shaded = np.nan_to_num(light[..., None] * _CLAY).clip(0, 255)
+    return np.where(raster.triangle[..., None] >= 0, shaded, tile).astype(np.uint8)

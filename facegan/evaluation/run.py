@@ -1,0 +1,98 @@
+"""One evaluation, from its settings to its files."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.progress import track
+
+from facegan.data.catalogue import DataSettings
+from facegan.data.sample import Sample
+from facegan.data.splits import SPLITS
+from facegan.errors import InputError, require_one_of, require_within
+from facegan.evaluation import protocol
+from facegan.evaluation.report import Row, summarise
+from facegan.evaluation.systems import predict_all
+from facegan.facemodel.face import FaceModel
+from facegan.io.atomic import write_atomically
+from facegan.io.tables import write_csv
+from facegan.networks.checkpoint import Checkpoint
+from facegan.networks.hardware import choose_device
+
+_BATCH = 16
+
+
+@dataclass
+class EvaluateSettings:
+    checkpoint: str
+    data: DataSettings
+    split: str
+    landmarks: str
+    limit: int | None
+    allow_training_photos: bool
+    accelerator: str
+    out_dir: str
+
+    def __post_init__(self) -> None:
+        require_one_of("split", self.split, (*SPLITS, "all"))
+        require_one_of("landmarks", self.landmarks, ("given",))
+        if self.limit is not None:
+            require_within("limit", self.limit, 1)
+
+
+def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
+    """Writes `results.json` and `samples.csv`, and returns what the first holds."""
+    device = choose_device("accelerator", settings.accelerator)
+    checkpoint, photos = Checkpoint.load(settings.checkpoint), settings.data.open(settings.split)
+    if photos.endless and settings.limit is None:
+        raise InputError(f"split={settings.split} of data={settings.data.name} is endless; set limit=")
+    count = min(len(photos), settings.limit or len(photos))
+    seen = [not marks.isdisjoint(checkpoint.trained_on) for marks in photos.fingerprints()][:count]
+    trained_on = sum(seen) * count // len(seen)  # a rendered split has one fingerprint for all its photos
+    if trained_on and not settings.allow_training_photos:
+        raise InputError(
+            f"{settings.checkpoint} trained on {trained_on} of these {count} photos; "
+            "use split=test, or allow_training_photos=true for a figure that says nothing of new photos"
+        )
+
+    generator, baseline = checkpoint.generator.to(device), FaceModel.embedded()
+
+    def score(sample: Sample, *predictions: protocol.Prediction) -> list[Row]:
+        truth = protocol.Truth(sample, baseline.triangle_levels[-1])
+        scores = dict(zip(systems, map(truth.score, predictions), strict=True)) | {"sampling floor": truth.floor()}
+        about = {
+            "name": sample.name,
+            "yaw": round(sample.yaw, 1),
+            "truth": photos.truth,
+            "landmarks": "given",
+        }
+        return [{**about, "system": system, **values} for system, values in scores.items()]
+
+    rows: list[Row] = []
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for start in track(range(0, count, _BATCH), "Scoring", transient=True):
+            samples = [photos[index] for index in range(start, min(start + _BATCH, count))]
+            systems = predict_all(generator, baseline, samples)
+            rows += [row for sample_rows in pool.map(score, samples, *systems.values()) for row in sample_rows]
+
+    results = {
+        "checkpoint": settings.checkpoint,
+        "data": settings.data.name,
+        "split": settings.split,
+        "photos": count,
+        "photos_trained_on": trained_on,
+        "landmarks": settings.landmarks,
+        "truth": photos.truth,
+        "protocol": {
+            "region_mm": protocol.REGION_MM,
+            "cd_points": protocol.CD_POINTS,
+            "emd_points": protocol.EMD_POINTS,
+        },
+        "systems": summarise(rows),
+    }
+    write_csv(out_dir / "samples.csv", rows)
+    write_atomically(out_dir / "results.json", json.dumps(results, indent=2, allow_nan=False).encode())
+    return results

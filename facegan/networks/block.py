@@ -1,0 +1,65 @@
+"""One reconstruction block: image features at the vertices in, an offset per vertex out."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from facegan.geometry.graph import MeshGraph
+from facegan.networks.graph_conv import MeshConv
+from facegan.networks.vertex_alignment import Size, VertexAlignment, sample_table
+
+FACE_RADIUS_MM = 100
+_CACHED_VALUES = 2**21
+
+
+class ReconstructionBlock(nn.Module):
+    """The thesis's linear layer acts on a concatenation, so it is held here as a sum of three."""
+
+    vertex_code: Tensor  # (V, 3 + 6 · octaves)
+
+    def __init__(self, channels: Sequence[int], landmark_width: int, width: int, rest: Tensor, octaves: int) -> None:
+        super().__init__()
+        self.register_buffer("vertex_code", _waves(rest / FACE_RADIUS_MM, octaves), persistent=False)
+        self.from_image = VertexAlignment(channels, width)
+        self.from_landmarks = nn.Linear(landmark_width, width)
+        self.from_vertex = nn.Linear(self.vertex_code.shape[1], width, bias=False)
+        self.convolutions = nn.ModuleList(MeshConv(width + extra, width) for extra in (0, 3, 3))
+        self.offset = nn.Linear(width, 3)
+        nn.init.zeros_(self.offset.weight)
+        nn.init.zeros_(self.offset.bias)
+
+    def forward(
+        self, maps: Sequence[Tensor], landmarks: Tensor, vertices: Tensor, points: Tensor, graph: MeshGraph
+    ) -> Tensor:
+        """`landmarks` (B, L); `vertices` (B, V, 3) in millimetres, at `points` (B, V, 2). -> (B, V, 3)."""
+        tables, sizes = self.from_image.project(maps)
+        # The samples' weights sum to 1 in each map, so what is added to one map reaches every vertex once.
+        tables[-1] = tables[-1] + self.from_landmarks(landmarks)[:, None]
+        table, code = torch.cat(tables, dim=1), self.from_vertex(self.vertex_code)
+        # A few meshes at a time stay in a CPU's cache.
+        group = max(1, _CACHED_VALUES // code.numel()) if vertices.is_cpu else len(vertices)
+        groups = zip(table.split(group), vertices.split(group), points.split(group), strict=True)
+        return torch.cat([self._offsets(*parts, sizes, code, graph) for parts in groups]).to(vertices.dtype)
+
+    def _offsets(
+        self,
+        table: Tensor,
+        vertices: Tensor,
+        points: Tensor,
+        sizes: list[Size],
+        code: Tensor,
+        graph: MeshGraph,
+    ) -> Tensor:
+        features = sample_table(table, sizes, points.transpose(0, 1)).add_(code[:, None]).relu_().flatten(0, 1)
+        positions = (vertices / FACE_RADIUS_MM).transpose(0, 1).flatten(0, 1)
+        for convolution, extra in zip(self.convolutions, (None, positions, positions), strict=True):
+            features = convolution.on_mesh([features], graph, extra)
+        return self.offset(features).view(-1, len(vertices), 3).transpose(0, 1)
+
+
+def _waves(positions: Tensor, octaves: int) -> Tensor:
+    """Sines of the template's own coordinates, by which a small network can tell near vertices apart."""
+    phases = (positions[..., None] * math.pi * 2 ** torch.arange(octaves)).flatten(1)
+    return torch.cat([positions, phases.sin(), phases.cos()], dim=1)

@@ -1,0 +1,43 @@
+"""A trained generator as one safetensors file, with a record of the photos that it trained on."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from facegan.errors import InputError
+from facegan.facemodel.face import FaceModel
+from facegan.io.stored import StoredFormat
+from facegan.networks.generator import Generator, GeneratorSettings
+
+WEIGHTS_FILE = "model.safetensors"
+_FORMAT = StoredFormat("checkpoint", 1)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    generator: Generator
+    trained_on: frozenset[int]  # fingerprints of photos, those of the checkpoint it started from included
+
+    def save(self, path: Path) -> None:
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self.generator.state_dict().items()}
+        arrays["trained_on"] = np.array(sorted(self.trained_on), np.int64)
+        _FORMAT.write(path, arrays, {"generator": asdict(self.generator.settings)})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Checkpoint":
+        """`path` is the file or its run's folder. The generator is on the CPU, in evaluation mode."""
+        path = Path(path).expanduser()
+        if path.suffix == ".ckpt" and path.is_file():
+            raise InputError(f"{path} is for resuming; the weights are in {path.with_name(WEIGHTS_FILE)}")
+        path = path / WEIGHTS_FILE if path.is_dir() else path
+        arrays, header = _FORMAT.read(path)
+        try:
+            trained_on = frozenset(arrays.pop("trained_on").tolist())
+            face_model = FaceModel({name.removeprefix("face_model."): array for name, array in arrays.items()})
+            generator = Generator(GeneratorSettings(**header["generator"]), face_model)
+            generator.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        except (KeyError, TypeError, RuntimeError, InputError) as error:
+            raise InputError(f"{path} doesn't hold the generator that its header describes: {error}") from error
+        return cls(generator.eval(), trained_on)

@@ -1,0 +1,124 @@
+"""A crop and its landmarks in, a face mesh out."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from facegan.errors import InputError, require_one_of, require_within
+from facegan.facemodel.face import LEVELS, FaceModel
+from facegan.facemodel.fitting import Fit, fit_landmarks
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.networks.backbone import BACKBONES, build_backbone
+from facegan.networks.block import ReconstructionBlock
+from facegan.networks.templates import TEMPLATES
+
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+_LANDMARK_WIDTH = 2 * 3 * LANDMARK_COUNT + 9
+
+
+@dataclass
+class GeneratorSettings:
+    backbone: str
+    template: str
+    image_size: int
+    blocks: int
+    widths: list[int]  # one per block; spare ones are ignored
+    octaves: int  # of the sines that tell a block which vertex it is at
+    offset_mm: float  # what an output of 1 moves a vertex by in the first block; halved at each level
+
+    def __post_init__(self) -> None:
+        require_one_of("model.backbone", self.backbone, BACKBONES)
+        require_one_of("model.template", self.template, TEMPLATES)
+        require_within("model.image_size", self.image_size, 33, 1024)
+        require_within("model.blocks", self.blocks, 1, 16)
+        require_within("model.octaves", self.octaves, 0, 10)
+        require_within("model.offset_mm", self.offset_mm, 1e-3, 1e3)
+        if len(self.widths) < self.blocks:
+            raise InputError(f"model.widths={self.widths} needs a width for each of the {self.blocks} blocks")
+        for width in self.widths:
+            require_within("model.widths", width, 1, 2048)
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """Meshes are in the head frame, in nominal millimetres; `fit.pose` takes them to the crop's pixels."""
+
+    fit: Fit  # of the face model to the landmarks
+    before: list[Tensor]  # (B, Vi, 3) as each block received it
+    after: list[Tensor]  # (B, Vi, 3) as each block left it
+    finest: Tensor  # (B, V, 3) the result, on the template's finest level whatever the number of blocks
+
+    @property
+    def vertices(self) -> Tensor:
+        """(B, V, 3) in the crop's image frame."""
+        return self.fit.pose.apply(self.finest)
+
+
+class Generator(nn.Module):
+    pixel_mean: Tensor
+    pixel_spread: Tensor
+
+    def __init__(self, settings: GeneratorSettings, face_model: FaceModel | None = None) -> None:
+        super().__init__()
+        self.settings = settings
+        self.face_model = face_model or FaceModel.embedded()
+        self.template = TEMPLATES[settings.template](self.face_model)
+        self.backbone = build_backbone(settings.backbone)
+        self.blocks = nn.ModuleList()
+        for level, width in enumerate(settings.widths[: settings.blocks]):
+            rest = self.template.rest[: self.template.graph(level).vertex_count]
+            self.blocks.append(
+                ReconstructionBlock(self.backbone.channels, _LANDMARK_WIDTH, width, rest, settings.octaves)
+            )
+        self.register_buffer("pixel_mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.register_buffer("pixel_spread", torch.tensor(_IMAGENET_SPREAD).view(3, 1, 1), persistent=False)
+
+    @property
+    def triangles(self) -> Tensor:
+        """(F, 3) of `Reconstruction.vertices`."""
+        return self.template.graph(LEVELS - 1).triangles
+
+    def forward(self, images: Tensor, landmarks: Tensor, mixed_precision: bool = False) -> Reconstruction:
+        """`images` (B, 3, S, S) uint8 RGB crops; `landmarks` (B, 68, 2) in their pixels.
+
+        With `mixed_precision`, features are bfloat16. Coordinates and sampling grids never are.
+        """
+        self._check(images, landmarks)
+        low_precision = torch.autocast(images.device.type, torch.bfloat16, enabled=mixed_precision)
+        fit = fit_landmarks(self.face_model, landmarks)
+        start = self.template.start(self.face_model, fit.coefficients)
+        described = self.describe(landmarks, fit)
+        with low_precision:
+            maps = self.backbone(self.normalise(images))
+
+        before, after = [], []
+        offsets = torch.zeros_like(start[:, : self.template.graph(0).vertex_count])
+        for level, block in enumerate(self.blocks):
+            vertices = start[:, : offsets.shape[1]] + offsets
+            points = fit.pose.apply(vertices)[..., :2] / (self.settings.image_size - 1)
+            with low_precision:
+                step = block(maps, described, vertices, points, self.template.graph(level))
+            step = step * (self.settings.offset_mm / 2 ** min(level, LEVELS - 1))
+            before.append(vertices)
+            after.append(vertices + step)
+            offsets = self.template.subdivide(offsets + step, level, level + 1)
+        finest = start + self.template.subdivide(offsets, len(self.blocks), LEVELS)
+        return Reconstruction(fit, before, after, finest)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return ((images - self.pixel_mean) / self.pixel_spread).contiguous(memory_format=torch.channels_last)
+
+    def describe(self, landmarks: Tensor, fit: Fit) -> Tensor:
+        """(B, L), each about 1 in size: the landmarks against the average face and the fit, and the pose."""
+        fitted = self.face_model.landmarks(fit.coefficients)
+        given = fit.pose.invert(torch.cat([landmarks, fit.pose.apply(fitted)[..., 2:]], dim=-1))
+        parts = [(given - self.face_model.landmark_mean) / 4, given - fitted, 4 * fit.pose.rotation]
+        return torch.cat([part.flatten(1) for part in parts], dim=1)
+
+    def _check(self, images: Tensor, landmarks: Tensor) -> None:
+        size = self.settings.image_size
+        if images.shape[1:] != (3, size, size) or images.dtype != torch.uint8:
+            raise InputError(f"images must be uint8 (B, 3, {size}, {size}), not {images.dtype} {tuple(images.shape)}")
+        if landmarks.shape != (len(images), LANDMARK_COUNT, 2):
+            raise InputError(f"landmarks must be ({len(images)}, 68, 2), not {tuple(landmarks.shape)}")

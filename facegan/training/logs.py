@@ -1,0 +1,70 @@
+"""metrics.csv, and Weights & Biases if it was asked for."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+
+from facegan.data.splits import digest
+from facegan.errors import InputError
+from facegan.io.tables import write_csv
+from facegan.training.settings import TrainSettings
+
+
+class Logs(pl.Callback):
+    """The rows live in the checkpoint, so a resumed run's file has no gap and no repeat."""
+
+    def __init__(self, run_dir: Path, settings: TrainSettings) -> None:
+        self.path, self.every = run_dir / "metrics.csv", settings.trainer.log_every
+        self.rows: dict[int, dict[str, float]] = {}
+        self.wandb_run = _start_wandb(run_dir, settings) if settings.logger.wandb else None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.rows = state_dict["rows"]
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, *_: Any) -> None:
+        if trainer.global_step % self.every == 0 or trainer.global_step in (1, trainer.max_steps):
+            self.record(trainer.global_step, {f"train/{name}": float(value) for name, value in outputs.items()})
+            module.log("loss", outputs["loss"], prog_bar=True, logger=False, batch_size=1)
+
+    def record(self, step: int, values: dict[str, float]) -> None:
+        self.rows.setdefault(step, {"step": step}).update(values)
+        # Rewriting the file grows dearer with the run, so a long one does it only when it validates.
+        if len(self.rows) < 1000 or any(name.startswith("val/") for name in values):
+            write_csv(self.path, list(self.rows.values()))
+        if self.wandb_run:
+            self.wandb_run.log({"step": step, **values})
+
+    def record_previews(self, step: int, picture: Path, mesh: Path) -> None:
+        if self.wandb_run:
+            import wandb
+
+            self.wandb_run.log({"step": step, "picture": wandb.Image(str(picture)), "mesh": wandb.Object3D(str(mesh))})
+
+    def close(self, failed: bool) -> None:
+        if self.wandb_run:
+            self.wandb_run.finish(exit_code=int(failed))
+
+
+def _start_wandb(run_dir: Path, settings: TrainSettings) -> Any:
+    import wandb  # only here: by default it is never loaded
+
+    try:
+        run = wandb.init(
+            project=settings.logger.project,
+            entity=settings.logger.entity,
+            name=f"{settings.name}/{run_dir.name}",
+            id=f"{digest((run_dir / 'config.yaml').read_bytes()):016x}",
+            resume="allow",
+            dir=run_dir,
+            config=asdict(settings),
+            mode="offline" if settings.logger.offline else None,
+        )
+    except wandb.errors.Error as error:
+        raise InputError(f"logger=wandb can't start ({error}); run `wandb login` or set logger.offline=true") from error
+    run.define_metric("*", step_metric="step")
+    return run

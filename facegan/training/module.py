@@ -1,0 +1,109 @@
+"""The GAN as a Lightning module with two optimisers."""
+
+import math
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from facegan import losses
+from facegan.data.examples import Example
+from facegan.errors import InputError
+from facegan.networks.discriminator import Discriminator
+from facegan.networks.generator import Generator, Reconstruction
+from facegan.networks.hardware import use_mixed_precision
+from facegan.networks.templates import FaceTemplate
+from facegan.training.objective import Objective
+from facegan.training.settings import TrainSettings
+
+MAX_SKIPPED_IN_A_ROW = 50
+
+
+class ReconstructionGAN(pl.LightningModule):
+    skipped: Tensor  # batches that never reached the weights
+    skipped_in_a_row: Tensor
+
+    def __init__(self, generator: Generator, settings: TrainSettings) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.generator, self.settings = generator, settings
+        template = generator.template
+        self.objective = Objective(settings.loss, template, FaceTemplate(generator.face_model))
+        last_graph = template.graph(settings.model.blocks - 1)
+        self.discriminator = Discriminator(last_graph, template.rest) if settings.loss.adversarial else None
+        self.register_buffer("skipped", torch.tensor(0))
+        self.register_buffer("skipped_in_a_row", torch.tensor(0))
+
+    def forward(self, batch: Example) -> Reconstruction:
+        mixed = use_mixed_precision(self.settings.trainer.precision, self.device)
+        return self.generator(batch.image, batch.landmarks, mixed)
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        rates = self.settings.optimiser
+
+        def adam(*parts: tuple[torch.nn.Module, float], momentum: float) -> torch.optim.Optimizer:
+            groups = [{"params": part.parameters(), "lr": rate, "peak_lr": rate} for part, rate in parts]
+            return torch.optim.Adam(groups, betas=(momentum, 0.99), fused=True)
+
+        generator = self.generator
+        optimisers = [adam((generator.blocks, rates.rate), (generator.backbone, rates.backbone_rate), momentum=0.9)]
+        if self.discriminator:
+            optimisers.append(adam((self.discriminator, rates.discriminator_rate), momentum=0.5))
+        return optimisers
+
+    def compute_gradients(self, batch: Example) -> dict[str, Tensor]:
+        """Both networks' gradients, from one pass of each over the generated meshes. Returns the losses."""
+        reconstruction = self(batch)
+        terms, true_meshes = self.objective(reconstruction, batch)
+        judged = {}
+        if self.discriminator:
+            logits = self.discriminator(reconstruction.after[-1])
+            terms["adversarial"] = losses.adversarial(logits)
+            judged["discriminator"] = losses.discrimination(self.discriminator(true_meshes), logits)
+            judged["discriminator"].backward(inputs=list(self.discriminator.parameters()), retain_graph=True)
+        total = self.objective.total(terms)
+        total.backward(inputs=list(self.generator.parameters()))
+        return {name: value.detach() for name, value in {"loss": total, **terms, **judged}.items()}
+
+    def clip_gradients_by_network(self) -> list[Tensor]:
+        """Returns the norms from before clipping, the generator's first."""
+        networks = [self.generator, *([self.discriminator] if self.discriminator else [])]
+        limit = self.settings.optimiser.clip_norm
+        return [torch.nn.utils.clip_grad_norm_(network.parameters(), limit) for network in networks]
+
+    def training_step(self, batch: Example) -> dict[str, Tensor]:
+        optimisers = self.trainer.optimizers
+        self.zero_grad()
+        values = self.compute_gradients(batch)
+        norms = self.clip_gradients_by_network()
+        if torch.stack([*values.values(), *norms]).isfinite().all():
+            self.skipped_in_a_row.zero_()
+        else:
+            self._skip_batch()
+
+        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
+            group["lr"] = group["peak_lr"] * self._schedule(self.global_step)
+        # Lightning counts steps taken through its wrappers, so only one is used: `max_steps` counts batches.
+        wrapped = self.optimizers()
+        (wrapped[0] if isinstance(wrapped, list) else wrapped).step()
+        for optimiser in optimisers[1:]:
+            optimiser.step()
+        return {**values, "gradient_norm": norms[0], "skipped": self.skipped.clone()}
+
+    def validation_step(self, batch: Example) -> dict[str, Any]:
+        return {"reconstruction": self(batch)}
+
+    def _skip_batch(self) -> None:
+        self.zero_grad()  # Adam leaves a parameter without a gradient, and its own state, untouched
+        self.skipped += 1
+        self.skipped_in_a_row += 1
+        if self.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
+            raise InputError(
+                f"{MAX_SKIPPED_IN_A_ROW} batches in a row gave a non-finite loss; check the data and optimiser.rate"
+            )
+
+    def _schedule(self, step: int) -> float:
+        """A linear warm-up, then half a cosine down to 0."""
+        warm = min(1, (step + 1) / (self.settings.optimiser.warmup_steps + 1))
+        return warm * (1 + math.cos(math.pi * step / self.settings.max_steps)) / 2

@@ -1,0 +1,54 @@
+"""Writes the resume checkpoint and the generator's weights after every validation."""
+
+import pickle
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from facegan.errors import InputError
+from facegan.io.atomic import write_atomically
+from facegan.networks.checkpoint import WEIGHTS_FILE, Checkpoint
+from facegan.networks.generator import Generator
+
+RESUME_FILE = "last.ckpt"
+
+
+class Saving(CheckpointCallback):
+    def __init__(self, generator: Generator, run_dir: Path, trained_on: frozenset[int]) -> None:
+        self.generator, self.run_dir, self.trained_on = generator, run_dir, trained_on
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"trained_on": torch.tensor(sorted(self.trained_on))}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.trained_on |= frozenset(state_dict["trained_on"].tolist())
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
+        # Lightning validates when asked to stop, but not when it merely runs out of steps.
+        trainer.should_stop |= trainer.global_step >= trainer.max_steps
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if trainer.global_step:
+            # The weights go first: they are never older than the step that a resumed run starts from.
+            Checkpoint(self.generator, self.trained_on).save(self.run_dir / WEIGHTS_FILE)
+            trainer.save_checkpoint(self.run_dir / RESUME_FILE, weights_only=False)
+
+
+class SafeCheckpointIO(TorchCheckpointIO):
+    """Writes atomically, and reads without running pickled code."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        content = BytesIO()
+        torch.save(checkpoint, content)
+        write_atomically(Path(path), content.getvalue())
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        try:
+            return torch.load(path, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, IndexError, KeyError) as error:
+            raise InputError(f"{path} is damaged, or is not a facegan resume checkpoint") from error

@@ -1,0 +1,75 @@
+"""The types and ranges of `configs/train.yaml`, which holds the defaults."""
+
+from dataclasses import dataclass
+
+from facegan.data.catalogue import DataSettings
+from facegan.errors import require_one_of, require_within
+from facegan.networks.generator import GeneratorSettings
+from facegan.networks.hardware import PRECISIONS
+from facegan.training.objective import LossWeights
+
+
+@dataclass
+class OptimiserSettings:
+    rate: float
+    backbone_rate: float
+    discriminator_rate: float
+    warmup_steps: int
+    clip_norm: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require_within(f"optimiser.{name}", value, 1e-9 if name == "clip_norm" else 0, 1e9)
+
+
+@dataclass
+class TrainerSettings:
+    accelerator: str
+    precision: str
+    workers: int | None
+    validate_every: int
+    log_every: int
+    max_minutes: float | None
+
+    def __post_init__(self) -> None:
+        require_one_of("trainer.precision", self.precision, PRECISIONS)
+        require_within("trainer.workers", self.workers or 0, 0, 256)
+        require_within("trainer.validate_every", self.validate_every, 1)
+        require_within("trainer.log_every", self.log_every, 1)
+        if self.max_minutes is not None:
+            require_within("trainer.max_minutes", self.max_minutes, 1e-4, 1e7)
+
+
+@dataclass
+class LoggerSettings:
+    wandb: bool
+    project: str = ""
+    entity: str | None = None
+    offline: bool = False
+
+
+@dataclass
+class TrainSettings:
+    name: str
+    run_dir: str
+    resume: str | None
+    init: str | None
+    pretrained: bool
+    seed: int
+    max_steps: int
+    batch_size: int
+    landmark_noise_mm: float
+    validation_photos: int
+    data: DataSettings
+    model: GeneratorSettings
+    loss: LossWeights
+    optimiser: OptimiserSettings
+    trainer: TrainerSettings
+    logger: LoggerSettings
+
+    def __post_init__(self) -> None:
+        require_within("seed", self.seed, 0, 2**32 - 1)
+        require_within("max_steps", self.max_steps, 1)
+        require_within("batch_size", self.batch_size, 1, 65536)
+        require_within("landmark_noise_mm", self.landmark_noise_mm, 0, 20)
+        require_within("validation_photos", self.validation_photos, 1)

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tiny, command):
+    arguments = [*tiny, "max_steps=30", "trainer.validate_every=4", "trainer.workers=1"]
+    with subprocess.Popen([sys.executable, "-m", "facegan.train", *arguments, "run_dir=killed"]) as process:
+        while not Path("killed/last.ckpt").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        time.sleep(0.2)
+        process.kill()
+    assert torch.load("killed/last.ckpt", weights_only=True)["global_step"] < 30
+
+    assert command("train", "resume=killed")[0] == command("train", *arguments, "run_dir=whole")[0] == 0
+    for file in ("model.safetensors", "metrics.csv", "previews/step_000030.obj"):
+        assert Path("killed", file).read_bytes() == Path("whole", file).read_bytes(), file
+    assert not list(Path().glob("runs/*/*"))
+
+
+def test_a_run_is_never_overwritten_or_resumed_as_another(tiny, command):
+    arguments = [*tiny, "experiment=quick", "max_steps=1", "run_dir=run"]
+    command("train", *arguments)
+    weights = Path("run/model.safetensors").read_bytes()
+    for extra, named in (
+        ([], "resume=run"),
+        (["resume=run", "seed=1"], "seed=0"),
+        (["resume=run", "loss=paper"], "loss."),
+    ):
+        status, _, errors = command("train", *arguments, *extra)
+        assert status == 1 and named in errors
+    assert command("train", *arguments, "resume=run")[0] == 0  # finished: nothing left to do
+    assert Path("run/model.safetensors").read_bytes() == weights
+
+    assert "at step 3" in command("train", "resume=run", "max_steps=3")[1]
+    Path("run/last.ckpt").write_bytes(b"damaged")
+    assert "last.ckpt is damaged" in command("train", "resume=run")[2]
+
+
+def test_a_sweep_ends_with_one_table_even_if_a_run_fails(tiny, command):
+    status, output, errors = command("train", "--multirun", *tiny, "max_steps=1", "model.blocks=1,9,2")
+    assert status == 1 and "9 blocks" in errors
+    table = output.split("Validation errors")[1]
+    assert all(text in table for text in ("model.blocks=1", "failed", "model.blocks=2", "error_mm"))
+    assert len(next(Path("runs").rglob("summary.csv")).read_text().splitlines()) == 4
+
+
+def test_wandb_gets_metrics_a_picture_and_a_3d_preview(tiny, command, tmp_path, monkeypatch):
+    for name in ("CONFIG_DIR", "CACHE_DIR", "DATA_DIR"):
+        monkeypatch.setenv(f"WANDB_{name}", str(tmp_path / "wandb-home"))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    assert command("train", *tiny, "max_steps=1", "logger=wandb", "logger.offline=true", "run_dir=run")[0] == 0
+    folder = next(Path("run/wandb").glob("offline-run-*"))
+    assert list(folder.rglob("*.obj")) and list(folder.rglob("*.png"))
+    assert b"val/error_mm" in next(folder.glob("*.wandb")).read_bytes()
+    assert Path("run/metrics.csv").exists()
+
+
+def test_by_default_training_opens_no_connection(tiny, command, monkeypatch):
+    attempts = []
+    monkeypatch.setattr("socket.socket.connect", lambda _, address: attempts.append(address))
+    monkeypatch.setattr("socket.getaddrinfo", lambda *address, **_: attempts.append(address))
+    assert command("train", *tiny, "max_steps=1", "run_dir=run")[0] == 0
+    assert not attempts and not Path("run/wandb").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("experiment=quik", "quik"),
+        ("max_step=3", "max_step"),
+        ("+model.depth=3", "model.depth"),
+        ("max_steps=many", "max_steps"),
+        ("max_steps=0", "max_steps=0"),
+        ("model.backbone=vgg", "vgg"),
+        ("model.widths=8", "widths"),
+        ("model.template=half_sphere", "loss.vertex"),
+        ("experiment=aflw2000", "data.root"),
+        ("experiment=aflw2000 data.root=no/such", "no/such"),
+        ("experiment=aflw2000 data.root=.", "no AFLW2000-3D photos"),
+        ("data.root=photos", "data=aflw2000"),
+        ("init=missing.safetensors", "missing.safetensors"),
+        ("resume=nowhere", "nowhere"),
+        ("seed=(1", "seed=(1"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(tiny, command, arguments, named):
+    status, _, errors = command("train", *tiny, *arguments.split())
+    assert status == 1 and len(errors.splitlines()) == 1 and named in errors
+    assert not list(Path().glob("runs/*/*"))

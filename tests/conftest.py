@@ -1,0 +1,107 @@
+import shutil
+from pathlib import Path
+
+import hydra
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings as hypothesis_settings
+from PIL import Image
+from scipy.io import savemat
+
+from facegan.cli.hydra_command import checked
+from facegan.data.synthetic import SyntheticFaces
+from facegan.facemodel.face import FaceModel
+from facegan.training.settings import TrainSettings
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+TINY = [
+    "pretrained=false",
+    "model.backbone=mobilenetv3_small_100",
+    "model.image_size=65",
+    "model.widths=[8,8,8,8]",
+    "batch_size=2",
+    "validation_photos=2",
+    "trainer.workers=0",
+    "trainer.accelerator=cpu",
+    "trainer.precision=float32",
+    "trainer.log_every=1",
+    "optimiser.warmup_steps=0",
+]
+
+hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not SHARED_DATA.is_dir():
+        pytest.skip("needs ../shared/data")
+
+
+@pytest.fixture(autouse=True)
+def seeded_and_isolated(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setenv("FACEGAN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Overrides that make any experiment take a moment and need no download."""
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def make_settings():
+    def make(*overrides, tiny=True):
+        with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
+            config = hydra.compose("train", [*(TINY if tiny else []), "run_dir=unused", *overrides])
+        return checked(config, TrainSettings)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def face_model():
+    return FaceModel.embedded()
+
+
+@pytest.fixture(scope="session")
+def samples():
+    faces = SyntheticFaces("test", 128)
+    return [faces[index] for index in range(14)]
+
+
+@pytest.fixture(scope="session")
+def aflw_original(tmp_path_factory, samples):
+    folder = tmp_path_factory.mktemp("aflw")
+    for index, sample in enumerate(samples):
+        Image.fromarray(sample.image).save(folder / f"image{index:05d}.jpg", quality=95)
+        points = (sample.landmarks + np.array([1, 1, 0])) * [1, 1, -1]
+        pose = [[0, np.radians(sample.yaw), 0, 0, 0, 0, 1]]
+        savemat(folder / f"image{index:05d}.mat", {"pt3d_68": points.T, "Pose_Para": pose})
+    return folder
+
+
+@pytest.fixture
+def aflw_folder(aflw_original, tmp_path):
+    """Renders in AFLW2000-3D's layout, free to be changed."""
+    return shutil.copytree(aflw_original, tmp_path / "photos é")
+
+
+@pytest.fixture(scope="session")
+def assert_same_function():
+    def check(fast, plain, inputs, tolerance=1e-4):
+        torch.testing.assert_close(fast, plain, rtol=tolerance, atol=tolerance)
+        direction = torch.randn_like(plain)
+        ours, theirs = (torch.autograd.grad(result, inputs, direction, retain_graph=True) for result in (fast, plain))
+        for own, reference in zip(ours, theirs, strict=True):
+            assert reference.abs().max() > 0
+            torch.testing.assert_close(own, reference, rtol=0, atol=tolerance * float(reference.abs().max()))
+
+    return check

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facegan.geometry import neighbours
+from facegan.geometry.neighbours import NeighbourSearch, gather_points
+from facegan.geometry.surface import Surface, spread_evenly
+
+SQUARE = Surface(np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.array([[0, 1, 2], [0, 2, 3]]))
+
+
+@given(st.integers(0, 1000), st.integers(1, 700), st.booleans())
+def test_tree_search_finds_the_nearest_point(seed, count, with_duplicates):
+    random = torch.Generator().manual_seed(seed)
+    points, queries = torch.randn(2, count, 3, generator=random), 2 * torch.randn(2, 50, 3, generator=random)
+    points = points.round() if with_duplicates else points
+    found = gather_points(points, NeighbourSearch(points).nearest(queries))
+    torch.testing.assert_close(
+        (found - queries).norm(dim=-1), (queries[:, :, None] - points[:, None]).norm(dim=-1).amin(2)
+    )
+
+
+def test_the_accelerators_chunked_search_agrees_with_the_tree(monkeypatch):
+    monkeypatch.setattr(neighbours, "_DISTANCES_PER_CHUNK", 4000)
+    points, queries = torch.randn(2, 300, 3).double(), torch.randn(2, 101, 3).double()
+    assert torch.equal(neighbours.nearest_by_distances(queries, points), NeighbourSearch(points).nearest(queries))
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
+def test_points_that_are_not_finite_still_give_valid_indices(bad):
+    points = torch.randn(2, 100, 3)
+    points[0], points[1, ::3] = bad, bad
+    indices = NeighbourSearch(points).nearest(points)
+    assert indices.min() >= 0 and indices.max() < 100
+
+
+@given(st.integers(0, 1000), st.integers(1, 60))
+def test_the_nearest_place_on_a_surface_is_exact(seed, count):
+    random = np.random.default_rng(seed)
+    mesh = trimesh.Trimesh(random.normal(size=(3 * count, 3)), np.arange(3 * count).reshape(-1, 3), process=False)
+    queries = 2 * random.normal(size=(30, 3))
+    found = Surface(mesh.vertices, mesh.faces).nearest(queries).points
+    np.testing.assert_allclose(found, trimesh.proximity.closest_point_naive(mesh, queries)[0], atol=1e-7)
+
+
+def test_collapsed_triangles_are_segments_and_points():
+    surface = Surface(np.array([[0, 0, 0], [2, 0, 0], [9, 9, 9]]), np.array([[0, 1, 1], [2, 2, 2]]))
+    np.testing.assert_allclose(surface.nearest(np.array([[1, 1, 0], [8, 8, 8]])).points, [[1, 0, 0], [9, 9, 9]])
+
+
+def test_only_queries_beyond_the_rim_land_on_it():
+    queries = np.array([[0.5, 0.5, 1], [0.2, 0.7, -1], [1.5, 0.5, 0], [-1, -1, 0], [0.5, 2, 1]])
+    assert SQUARE.on_boundary(SQUARE.nearest(queries)).tolist() == [False, False, True, True, True]
+
+
+def test_sampling_goes_by_area_not_by_triangle():
+    vertices = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0.05, 0.1, 0]])
+    lopsided = Surface(vertices, np.array([[0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]))
+    points = lopsided.sample(32000, np.random.default_rng(0))
+    np.testing.assert_allclose(np.histogram2d(*points.T[:2], bins=4)[0], 2000, rtol=0.1)
+
+
+def test_evenly_spread_points_keep_apart():
+    points = spread_evenly(SQUARE.sample(5000, np.random.default_rng(0)), 100)
+    assert (np.linalg.norm(points[:, None] - points, axis=2) + np.eye(100)).min() > 0.07

@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from benchmarks import straightforward
+from facegan.geometry.surface import Surface
+from facegan.networks.generator import Generator
+from facegan.training.datamodule import TrainingBatches
+from facegan.training.module import ReconstructionGAN
+
+
+def build(settings):
+    module = ReconstructionGAN(Generator(settings.model), settings)
+    for block in module.generator.blocks:
+        torch.nn.init.normal_(block.offset.weight, std=0.05)
+    return module, TrainingBatches(settings.data.open("train"), settings).batch(0)
+
+
+@pytest.mark.parametrize("experiment", ["paper", "quick"])
+def test_the_whole_step_equals_the_straightforward_port(make_settings, experiment):
+    module, batch = build(make_settings(f"experiment={experiment}", "loss.chamfer_squared=0.1", "loss.adversarial=1"))
+    # In float64 no near tie picks another neighbour, so the match can be tight.
+    module, batch = module.double(), type(batch)(batch.image, *(part.double() for part in batch[1:]))
+    results = []
+    for compute in (ReconstructionGAN.compute_gradients, straightforward.compute_gradients):
+        module.zero_grad()
+        values = compute(module, batch)
+        results.append((values, {name: parameter.grad.clone() for name, parameter in module.named_parameters()}))
+    assert {"chamfer", "normal", "laplacian", "edge", "adversarial", "discriminator"} <= results[0][0].keys()
+    torch.testing.assert_close(results[0], results[1], rtol=1e-4, atol=5e-6)  # the sparse weights are float32
+
+
+def test_the_half_spheres_true_meshes_lie_on_the_true_surface(make_settings, face_model):
+    module, batch = build(make_settings("experiment=paper"))
+    reconstruction = module(batch)
+    true_mesh = module.objective(reconstruction, batch)[1][0].numpy()
+    surface = Surface(reconstruction.fit.pose.invert(batch.vertices)[0].numpy(), face_model.triangle_levels[-1])
+
+    def gap(points):
+        return torch.tensor(surface.nearest(points).points - points).norm(dim=1).median()
+
+    assert gap(true_mesh) < 0.3 < 4 < gap(reconstruction.after[-1][0].detach().numpy())
+
+
+def test_a_step_makes_no_tensor_on_the_default_device(make_settings):
+    """With a GPU, such a tensor would be on the CPU while the model is not."""
+    for experiment in ("quick", "paper_no_last_block"):
+        module, batch = build(make_settings(f"experiment={experiment}"))
+        with torch.device("meta"):
+            values = module.compute_gradients(batch)
+        assert values["loss"].isfinite()
+
+
+def test_batches_depend_on_the_seed_and_step_alone(make_settings):
+    def batch(seed, step):
+        settings = make_settings(f"seed={seed}")
+        return TrainingBatches(settings.data.open("train"), settings).batch(step).image
+
+    assert torch.equal(batch(0, 5), batch(0, 5))
+    assert not torch.equal(batch(0, 5), batch(0, 6)) and not torch.equal(batch(0, 5), batch(1, 5))
+
+
+def test_the_ablations_differ_from_paper_in_one_setting(make_settings):
+    paper = make_settings("experiment=paper", "name=a", tiny=False)
+    assert make_settings("experiment=paper_no_discriminator", "name=a", "loss.adversarial=0.5", tiny=False) == (
+        make_settings("experiment=paper", "name=a", "loss.adversarial=0.5", tiny=False)
+    )
+    assert make_settings("experiment=paper_no_discriminator").loss.adversarial == 0 < paper.loss.adversarial
+    assert make_settings("experiment=paper_no_last_block", "name=a", "model.blocks=4", tiny=False) == paper
+    assert make_settings("experiment=paper_no_last_block").model.blocks == 3
