@@ -114,6 +114,7 @@ def compute_gradients(module: ReconstructionGAN, batch: Example) -> dict[str, Te
     terms: dict[str, list[Tensor]] = defaultdict(list)
     offsets = torch.zeros_like(start[:, : template.graph(0).vertex_count])
     for level, block in enumerate(generator.blocks):
+        assert isinstance(block, ReconstructionBlock)
         graph = template.graph(level)
         offsets = midpoints(offsets, template.graph(level - 1)) if level else offsets
         before = start[:, : graph.vertex_count] + offsets

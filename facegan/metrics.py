@@ -2,15 +2,16 @@
 
 import numpy as np
 import ot
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
+
+from facegan.geometry.box_tree import BoxTree
 
 YAW_BINS = {"0-30": (-1, 30), "30-60": (30, 60), "60+": (60, np.inf)}
 
 
 def chamfer_distances(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """(N, 3), (M, 3) -> the mean distance to the nearest point, each way, summed; and the same of its square."""
-    there, back = KDTree(b, balanced_tree=False).query(a)[0], KDTree(a, balanced_tree=False).query(b)[0]
+    there, back = (np.linalg.norm(y[BoxTree(y[:, None]).nearest(x)] - x, axis=1) for x, y in ((a, b), (b, a)))
     return float(there.mean() + back.mean()), float(np.square(there).mean() + np.square(back).mean())
 
 

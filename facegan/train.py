@@ -30,12 +30,13 @@ def main() -> int:
             sweep.append((" ".join(overrides), None))
             sweep_dir = run_dir.parent
         if config.resume:
-            run_dir = Path(str(config.resume)).expanduser()
+            run_dir = Path(config.resume).expanduser()
             config = run_folder.resumed_config(config, [text.lstrip("+~").split("=")[0] for text in overrides])
         else:
             run_folder.claim(run_dir)
-        outcome = run.train(checked(config, TrainSettings), run_dir)
-        print(summary.describe_run(outcome))
+        settings = checked(config, TrainSettings)
+        outcome = run.train(settings, run_dir)
+        print(summary.describe_run(outcome, settings.data))
         if in_sweep:
             sweep[-1] = (sweep[-1][0], outcome)
 

@@ -91,7 +91,7 @@ def aflw_original(tmp_path_factory, samples):
 @pytest.fixture
 def aflw_folder(aflw_original, tmp_path):
     """Renders in AFLW2000-3D's layout, free to be changed."""
-    return shutil.copytree(aflw_original, tmp_path / "photos é")
+    return shutil.copytree(aflw_original, tmp_path / "photos é (1)")
 
 
 @pytest.fixture(scope="session")

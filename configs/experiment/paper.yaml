@@ -9,5 +9,5 @@ max_steps: 1200
 batch_size: 8
 validation_photos: 64
 optimiser:
-  rate: 1.0e-3
+  rate: 2.0e-3
   backbone_rate: 1.0e-4

@@ -10,6 +10,7 @@ from typing import TypeVar, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -17,12 +18,14 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from facegan.errors import InputError
 
 Settings = TypeVar("Settings")
+_PATH_KEYS = ("checkpoint", "data.root", "init", "out_dir", "resume", "run_dir")
 
 
 def run_command(config_name: str, task: Callable[[DictConfig], None]) -> int:
     """Returns the exit status. In a sweep, one run's mistake doesn't stop the others."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise errors instead of printing them its own way
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG's import
+    sys.argv[1:] = [_quote_path(word, sweep=not {"-m", "--multirun"}.isdisjoint(sys.argv)) for word in sys.argv[1:]]
     status = 0
 
     @contextmanager
@@ -56,6 +59,15 @@ def checked(config: DictConfig, schema: type[Settings]) -> Settings:
     return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config)))
 
 
+def _quote_path(word: str, sweep: bool) -> str:
+    """Hydra's grammar refuses accents and brackets outside quotes, and reads `2027` as a number."""
+    key, _, value = word.partition("=")
+    if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+        return word
+    paths = value.split(",") if sweep else [value]
+    return f"{key}={','.join(QuotedString(path, Quote.single).with_quotes() for path in paths)}"
+
+
 def _one_line(error: Exception) -> str:
     first = str(error).strip().splitlines()[0]
     if isinstance(error, MissingConfigException) and error.options:
@@ -67,5 +79,5 @@ def _one_line(error: Exception) -> str:
     if isinstance(error, HydraException) and first.startswith("Could not override"):
         return f"{first} There is no such setting; --help lists them."
     if isinstance(error, HydraException) and getattr(error, "override", None):
-        return f"can't parse {error.override} ({first}); quote such a value, as in \"key='a, b'\""  # type: ignore[attr-defined]
+        return f"can't parse {error.override}; quote such a value, as in \"key='a, b'\""  # type: ignore[attr-defined]
     return first

@@ -94,4 +94,4 @@ def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
     if points.shape != (LANDMARK_COUNT, 3) or not np.isfinite(points).all() or np.ptp(points[:, :2], axis=0).min() < 2:
         raise InputError(f"{path}: pt3d_68 must be 3×68 finite pixel coordinates that span a face")
     # The file's pixels count from 1, and its z points toward the viewer.
-    return (points - np.float32([1, 1, 0])) * np.float32([1, 1, -1]), yaw
+    return (points - np.array([1, 1, 0], np.float32)) * np.array([1, 1, -1], np.float32), yaw

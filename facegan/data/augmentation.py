@@ -14,7 +14,7 @@ from facegan.facemodel.head import load_head_model
 
 def mirror(sample: Sample) -> Sample:
     """Flip the photo, and renumber the points so that the left eye is still the person's left."""
-    flip, width = np.float32([-1, 1, 1]), np.float32([sample.image.shape[1] - 1, 0, 0])
+    flip, width = np.array([-1, 1, 1], np.float32), np.array([sample.image.shape[1] - 1, 0, 0], np.float32)
     return replace(
         sample,
         image=sample.image[:, ::-1],

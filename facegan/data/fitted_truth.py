@@ -10,6 +10,7 @@ from facegan.data.splits import digest
 from facegan.errors import InputError
 from facegan.facemodel import fitting
 from facegan.facemodel.face import FaceModel
+from facegan.facemodel.head import HEAD_FILE
 from facegan.geometry.alignment import Similarity
 from facegan.io.cache import cache_folder
 from facegan.io.stored import StoredFormat
@@ -22,8 +23,7 @@ class FittedTruth:
         """`landmarks` (N, 68, 3) float32, in the image frame."""
         self._model = FaceModel.embedded()
         # The name covers all that the result depends on, so a stale file is never read.
-        inputs = landmarks.tobytes() + self._model.landmark_basis.numpy().tobytes()
-        inputs += self._model.landmark_mean.numpy().tobytes() + Path(fitting.__file__).read_bytes()
+        inputs = landmarks.tobytes() + HEAD_FILE.read_bytes() + Path(fitting.__file__).read_bytes()
         self._fits = self._load_or_fit(cache_folder() / f"fitted-{digest(inputs):016x}.safetensors", landmarks)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, float]:

@@ -39,7 +39,7 @@ class Truth:
 
     def score(self, prediction: Prediction) -> dict[str, float]:
         """NaN for a prediction that isn't finite, or that misses the face."""
-        scores = {}
+        scores: dict[str, float] = {}
         finite = np.isfinite(prediction.vertices).all()
         surface = Surface(prediction.vertices, prediction.triangles) if finite else None
         for alignment in ALIGNMENTS:

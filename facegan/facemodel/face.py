@@ -22,6 +22,7 @@ class FaceModel(nn.Module):
 
     mean: Tensor  # (S, 3) the head's vertices under the template
     basis: Tensor  # (K + 52, S, 3): identity modes, then expressions
+    spread: Tensor  # (K + 52,) the prior's standard deviations
     anchors: Tensor  # (V, 3) indices into S
     anchor_weights: Tensor  # (V, 3)
     coarse_triangles: Tensor  # (F, 3)
@@ -30,7 +31,7 @@ class FaceModel(nn.Module):
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().__init__()
-        for name in ("mean", "basis", "anchors", "anchor_weights", "coarse_triangles"):
+        for name in ("mean", "basis", "spread", "anchors", "anchor_weights", "coarse_triangles"):
             self.register_buffer(name, torch.tensor(arrays[name]))
         self.triangle_levels = subdivision_levels(arrays["coarse_triangles"], LEVELS)
         self.register_buffer("landmark_mean", self._on_template(self.mean, LANDMARK_COUNT), persistent=False)
@@ -43,6 +44,7 @@ class FaceModel(nn.Module):
         arrays = {
             "mean": head.mean[support],
             "basis": np.concatenate([head.identity, head.expression])[:, support],
+            "spread": np.pad(head.expression_spread, (len(head.identity), 0), constant_values=1),
             "anchors": anchors.reshape(-1, 3),
             "anchor_weights": head.anchor_weights,
             "coarse_triangles": head.coarse_triangles,

@@ -10,9 +10,8 @@ from facegan.facemodel.face import EXPRESSION_COUNT, FaceModel
 from facegan.geometry.alignment import Similarity, nearest_rotation, small_motions, small_rotation
 
 LANDMARK_NOISE_MM = 1.0
-EXPRESSION_SPREAD = 0.3
 ITERATIONS = 6
-_BOUND_STIFFNESS = 1e4
+_BOUND_STIFFNESS = 1e5
 
 
 class Fit(NamedTuple):
@@ -34,17 +33,18 @@ def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False) -> F
     coefficients = landmarks.new_zeros(batch, len(model.basis))
     basis = model.landmark_basis - model.landmark_basis.mean(1, keepdim=True)
     is_expression = torch.arange(len(basis), device=basis.device) >= len(basis) - EXPRESSION_COUNT
-    prior = torch.where(is_expression, EXPRESSION_SPREAD**-2, 1) * LANDMARK_NOISE_MM**2
+    prior = (LANDMARK_NOISE_MM / model.spread) ** 2
     if rigid:
         basis = torch.zeros_like(basis)
+    basis_by_axis = basis.permute(2, 0, 1).contiguous()  # turning it is then one wide product for the batch
 
     for _ in range(ITERATIONS):
         shape = model.landmarks(coefficients)
         shape = (shape - shape.mean(1, keepdim=True)) @ rotation.mT
-        modes = (basis.flatten(0, 1) @ rotation[:, :axes].mT).view(batch, len(basis), -1)
-        jacobian = torch.cat([small_motions(shape)[..., :axes].flatten(2), modes], dim=1)
+        modes = torch.tensordot(rotation[:, :axes], basis_by_axis, 1).transpose(1, 2).flatten(2)
+        jacobian = torch.cat([small_motions(shape)[..., :axes].mT.flatten(2), modes], dim=1)
         # Solving for the coefficients themselves, not a step, keeps the prior and the bounds simple.
-        residual = (target / scale[:, None, None] - shape[..., :axes]).flatten(1)
+        residual = (target / scale[:, None, None] - shape[..., :axes]).mT.flatten(1)
         residual = residual + (coefficients[:, None] @ modes)[:, 0]
         too_high = is_expression & (coefficients > 1)
         outside = too_high | (is_expression & (coefficients < 0))

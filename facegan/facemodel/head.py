@@ -27,6 +27,7 @@ class HeadModel:
     mean: np.ndarray  # (N, 3)
     identity: np.ndarray  # (K, N, 3) per standard deviation
     expression: np.ndarray  # (52, N, 3) at full strength
+    expression_spread: np.ndarray  # (52,) how large each weight tends to be: the prior when fitting
     triangles: np.ndarray  # (T, 3)
     traits: np.ndarray  # (2, K + 1): age and femininity, each about 0 to 1, as affine functions of identity
     part: np.ndarray  # (N,) a `Part`

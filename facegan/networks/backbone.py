@@ -1,6 +1,7 @@
 """Image encoders that give four feature maps, at strides 4, 8, 16 and 32."""
 
 from collections.abc import Callable
+from typing import Any
 
 import timm
 import torch
@@ -11,53 +12,60 @@ from torch import Tensor, nn
 
 from facegan.errors import InputError
 
+_MAP_LENGTH = 2.0
+
 
 class Backbone(nn.Module):
-    """Normalised images (B, 3, S, S) -> four maps (B, C, H, W) with `channels` channels."""
+    """Normalised images (B, 3, S, S) -> four maps (B, C, H, W) with `channels` channels.
 
-    channels: list[int]
-    network: nn.Module
+    Each map is centred, and scaled to about the same length whatever its width. Raw, ResNet-50's 3,840
+    positive channels drown out the landmarks and the vertex's own place in the layer that joins them.
+    """
 
-
-class TorchvisionResNet(Backbone):
-    network: torchvision.models.ResNet
-
-    def __init__(self, name: str) -> None:
+    def __init__(self, network: nn.Module, channels: list[int]) -> None:
         super().__init__()
-        self.network = torchvision.models.get_model(name)
-        self.channels = [self.network.fc.in_features // step for step in (8, 4, 2, 1)]
-        del self.network.fc
+        self.network, self.channels = network, channels
+        self.norms = nn.ModuleList(nn.BatchNorm2d(count, eps=0.01, affine=False) for count in channels)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        resnet = self.network
-        maps = [resnet.maxpool(resnet.relu(resnet.bn1(resnet.conv1(images))))]
-        for stage in (resnet.layer1, resnet.layer2, resnet.layer3, resnet.layer4):
-            maps.append(stage(maps[-1]))
-        return maps[1:]
+        maps = zip(self.norms, self.network(images), self.channels, strict=True)
+        return [norm(features) * (_MAP_LENGTH / count**0.5) for norm, features, count in maps]
 
 
-class TimmFeatures(Backbone):
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        network = timm.create_model(name, features_only=True, out_indices=(1, 2, 3, 4))
-        self.channels = network.feature_info.channels()
-        self.network = network
+class _ResNetStages(nn.ModuleDict):
+    """torchvision's layers under their own names, without the classifier."""
+
+    def __init__(self, resnet: nn.Module) -> None:
+        super().__init__(dict(list(resnet.named_children())[:-2]))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.network(images)
+        outputs = [images]
+        for layer in self.values():
+            outputs.append(layer(outputs[-1]))
+        return outputs[-4:]
+
+
+def _torchvision_resnet(name: str) -> Backbone:
+    resnet = torchvision.models.get_model(name)
+    return Backbone(_ResNetStages(resnet), [resnet.fc.in_features // step for step in (8, 4, 2, 1)])
+
+
+def _timm_features(name: str) -> Backbone:
+    network: Any = timm.create_model(name, features_only=True, out_indices=(1, 2, 3, 4))
+    return Backbone(network, network.feature_info.channels())
 
 
 # name -> how to build it, and the Hugging Face repository of its ImageNet weights
 BACKBONES: dict[str, tuple[Callable[[str], Backbone], str]] = {
-    "resnet50": (TorchvisionResNet, "timm/resnet50.a1_in1k"),
-    "resnet18": (TorchvisionResNet, "timm/resnet18.a1_in1k"),
-    "mobilenetv3_small_100": (TimmFeatures, "timm/mobilenetv3_small_100.lamb_in1k"),
-    "mobilenetv3_large_100": (TimmFeatures, "timm/mobilenetv3_large_100.ra_in1k"),
+    "resnet50": (_torchvision_resnet, "timm/resnet50.a1_in1k"),
+    "resnet18": (_torchvision_resnet, "timm/resnet18.a1_in1k"),
+    "mobilenetv3_small_100": (_timm_features, "timm/mobilenetv3_small_100.lamb_in1k"),
+    "mobilenetv3_large_100": (_timm_features, "timm/mobilenetv3_large_100.ra_in1k"),
 }
 
 
 def build_backbone(name: str) -> Backbone:
-    return BACKBONES[name][0](name).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return BACKBONES[name][0](name).to(memory_format=torch.channels_last)
 
 
 def load_imagenet_weights(backbone: Backbone, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ class ReconstructionBlock(nn.Module):
         self.from_image = VertexAlignment(channels, width)
         self.from_landmarks = nn.Linear(landmark_width, width)
         self.from_vertex = nn.Linear(self.vertex_code.shape[1], width, bias=False)
-        self.convolutions = nn.ModuleList(MeshConv(width + extra, width) for extra in (0, 3, 3))
+        self.convolutions: Any = nn.ModuleList(MeshConv(width + extra, width) for extra in (0, 3, 3))
         self.offset = nn.Linear(width, 3)
         nn.init.zeros_(self.offset.weight)
         nn.init.zeros_(self.offset.bias)

@@ -1,5 +1,7 @@
 """Tells generated meshes from true ones on the same topology."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ class Discriminator(nn.Module):
         super().__init__()
         self.graph = graph
         self.register_buffer("rest", rest[: graph.vertex_count].clone(), persistent=False)
-        self.convolutions = nn.ModuleList(MeshConv(index * width or 6, width) for index in range(layers))
+        self.convolutions: Any = nn.ModuleList(MeshConv(index * width or 6, width) for index in range(layers))
         self.logit = nn.Linear(layers * width, 1)
 
     def forward(self, vertices: Tensor) -> Tensor:

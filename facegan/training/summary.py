@@ -1,27 +1,30 @@
 """What is printed when a run, or a sweep of runs, ends."""
 
+import shlex
 from pathlib import Path
 
 from rich.markup import escape
 from rich.table import Table
 
+from facegan.data.catalogue import DataSettings
 from facegan.io.tables import write_csv
 from facegan.training.run import Outcome
 
 
-def describe_run(outcome: Outcome) -> str:
+def describe_run(outcome: Outcome, data: DataSettings) -> str:
     first, latest = outcome.first["error_mm"], outcome.latest["error_mm"]
+    folder = {"data.root": data.root} if data.root else {}
     lines = [
         f"Validation error: {first:.2f} mm at step 0, {latest:.2f} mm at step {outcome.steps} "
         f"({latest / first - 1:+.0%}; landmarks given, {outcome.truth} truth), in {outcome.minutes:.1f} minutes",
         f"The face model fitted to the same landmarks, with no network: {outcome.first['landmark_fit_mm']:.2f} mm",
         f"Picture: {outcome.picture}",
         f"Mesh:    {outcome.mesh}",
-        f"Score it with: python -m facegan.evaluate checkpoint={outcome.run_dir}",
+        f"Score it with: {_command('evaluate', checkpoint=outcome.run_dir, data=data.name, **folder)}",
     ]
     if outcome.steps < outcome.max_steps:
         lines.append(
-            f"Stopped before step {outcome.max_steps}. Go on with: python -m facegan.train resume={outcome.run_dir}"
+            f"Stopped before step {outcome.max_steps}. Go on with: {_command('train', resume=outcome.run_dir)}"
         )
     return "\n".join(lines)
 
@@ -42,3 +45,7 @@ def report_sweep(runs: list[tuple[str, Outcome | None]], sweep_dir: Path) -> Tab
     for row in rows:
         table.add_row(*(escape(str(row.get(column, ""))) for column in columns))
     return table
+
+
+def _command(name: str, **settings: object) -> str:
+    return shlex.join(["python", "-m", f"facegan.{name}", *(f"{key}={value}" for key, value in settings.items())])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from facegan.facemodel.head import HEAD_FILE, HeadModel
+from facegan.facemodel.sampling import draw_expression
 from scripts.bake_head_model.shapes import Shapes, build_shapes
 from scripts.bake_head_model.template import build_template
 
@@ -15,6 +16,7 @@ def pack(shapes: Shapes) -> HeadModel:
         mean=shapes.mean.astype(np.float32),
         identity=shapes.identity.astype(np.float16),
         expression=shapes.expression.astype(np.float16),
+        expression_spread=_expression_spread(shapes.expression_names).astype(np.float32),
         triangles=shapes.mesh.triangles.astype(np.int16),
         traits=shapes.traits.astype(np.float32),
         part=shapes.mesh.part,
@@ -26,6 +28,13 @@ def pack(shapes: Shapes) -> HeadModel:
         coarse_triangles=coarse_triangles.astype(np.int16),
         expression_names=tuple(shapes.expression_names),
     )
+
+
+def _expression_spread(names: list[str]) -> np.ndarray:
+    """Rare actions get a tight prior. With one spread for all, fits combine them into creases."""
+    random = np.random.default_rng(0)
+    weights = np.array([draw_expression(random, names) for _ in range(5000)])
+    return 1.5 * np.sqrt(np.square(weights).mean(0))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 @pytest.fixture
 def on_photos(tiny, command, aflw_folder):
-    data = ["data=aflw2000", f"data.root='{aflw_folder}'"]
+    data = ["data=aflw2000", f"data.root={aflw_folder}"]
     assert command("train", *tiny, *data, "model.template=face", "max_steps=1", "run_dir=run")[0] == 0
     return ["checkpoint=run", *data, "out_dir=scores"]
 

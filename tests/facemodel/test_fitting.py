@@ -25,7 +25,7 @@ def test_the_coefficients_solve_the_bounded_problem(face_model, truth):
     fit = fit_landmarks(face_model, truth[:, :68])
     basis = face_model.landmark_basis - face_model.landmark_basis.mean(1, keepdim=True)
     identities = len(basis) - 52
-    prior = np.diag([1] * identities + [1 / fitting.EXPRESSION_SPREAD] * 52) * fitting.LANDMARK_NOISE_MM
+    prior = np.diag(fitting.LANDMARK_NOISE_MM / face_model.spread.numpy())
     bounds = [-np.inf] * identities + [0] * 52, [np.inf] * identities + [1] * 52
     for seen, ours in zip(fit.pose.invert(truth[:, :68]) - face_model.landmark_mean, fit.coefficients, strict=True):
         target = np.concatenate([(seen - seen.mean(0)).flatten(), np.zeros(len(basis))])

@@ -37,7 +37,8 @@ def test_the_half_sphere_is_the_thesis_disc(face_model):
 
 def test_paper_is_the_thesis_network(make_settings):
     generator = Generator(make_settings("experiment=paper", tiny=False).model)
-    assert isinstance(generator.backbone.network, torchvision.models.ResNet)
+    resnet = torchvision.models.resnet50().state_dict()
+    assert generator.backbone.network.state_dict().keys() == resnet.keys() - {"fc.weight", "fc.bias"}
     maps = generator.backbone(torch.zeros(2, 3, 113, 113))
     assert [tuple(m.shape[1:3]) for m in maps] == [(256, 29), (512, 15), (1024, 8), (2048, 4)]
     assert [block.from_image.linear.weight.shape for block in generator.blocks] == [(128, 3840)] * 4

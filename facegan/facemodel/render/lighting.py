@@ -11,7 +11,7 @@ from facegan.geometry.raster import rasterize, vertex_normals
 
 _SHADOW_MAP = 112
 _SHADOW_SPAN_MM = 340
-_SOFT_TAPS = np.float32([[-1, -0.4], [0.4, -1], [1, 0.4], [-0.4, 1]])
+_SOFT_TAPS = np.array([[-1, -0.4], [0.4, -1], [1, 0.4], [-0.4, 1]], np.float32)
 
 
 def illuminate(
@@ -26,11 +26,11 @@ def illuminate(
     lit = _sees_light(scene, points, normals, key, random.uniform(0.4, 2))
     direct = (_dot(key, normals) + 0.1).clip(0) * lit
     sky = (0.8 - 0.25 * normals[1]) * openness
-    warm = np.exp(random.normal(0, 0.07) * np.float32([[1], [0], [-1.3]]))
+    warm = np.exp(random.normal(0, 0.07) * np.array([[1], [0], [-1.3]], np.float32))
     share = random.uniform(0.15, 0.85)
     diffuse = 1.25 * share * direct * warm + (1 - share) * sky / warm
     diffuse += random.uniform(0, 0.35) * _dot(fill, normals).clip(0) * openness
-    halfway = key - np.float32([0, 0, 1])
+    halfway = key - np.array([0, 0, 1], np.float32)
     facing = _dot(halfway / np.linalg.norm(halfway), normals)
     return diffuse, np.exp((random.uniform(12, 50) * (facing - 1)).clip(-20)) * lit * (2 * share)
 
@@ -38,7 +38,9 @@ def illuminate(
 @cache
 def head_openness(head: HeadModel) -> np.ndarray:
     """(N,): the share of the sky that each vertex sees, with the lips parted so that teeth get some."""
-    vertices = head.mean + 0.5 * head.expression[head.expression_names.index("jawOpen")] - np.float32([0, 40, 50])
+    vertices = (
+        head.mean + 0.5 * head.expression[head.expression_names.index("jawOpen")] - np.array([0, 40, 50], np.float32)
+    )
     normals = vertex_normals(vertices, head.triangles).T
     seen, possible = np.zeros((2, len(vertices)))
     for light in Rotation.random(160, rng=0).apply([0, 0, 1]).astype(np.float32):
@@ -67,7 +69,7 @@ def _sees_light(
     blur: float,
 ) -> np.ndarray:
     """(P,) from 0 in shadow to 1, by a depth map drawn from the light. `blur` is in its pixels."""
-    across = np.cross(light, np.float32([0.01, 1, 0.02]))
+    across = np.cross(light, np.array([0.01, 1, 0.02], np.float32))
     across /= np.linalg.norm(across)
     axes = np.stack([across, np.cross(across, light), -light]) * (_SHADOW_MAP / _SHADOW_SPAN_MM)
     vertices, triangles = scene

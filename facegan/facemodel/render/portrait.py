@@ -34,7 +34,7 @@ def render_portrait(head: HeadModel, random: np.random.Generator, size: int) -> 
     vertices, face = (np.einsum("ij,nj->ni", rotation.astype(np.float32), v) for v in (vertices, person.face))
     centre = (face.min(0) + face.max(0)) / 2 + random.normal(0, 4, 3).astype(np.float32)
     vertices, face = vertices - centre, face - centre
-    pixels_per_mm, middle = size / random.uniform(235, 270), np.float32([size - 1, size - 1, 0]) / 2
+    pixels_per_mm, middle = size / random.uniform(235, 270), np.array([size - 1, size - 1, 0], np.float32) / 2
 
     raster = rasterize(vertices * pixels_per_mm + middle, triangles, size, size)
     covered = np.flatnonzero(raster.triangle >= 0)
@@ -56,7 +56,7 @@ def _assemble(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One mesh, the head first: vertices (N, 3), triangles (T, 3), and openness with the material, (N, 8)."""
     # The shoulders turn about the neck, wholly below the face template.
-    neck = np.float32([0, 130, 80])
+    neck = np.array([0, 130, 80], np.float32)
     turned = (person.vertices - neck) @ rotation_from_angles(*random.normal(0, [18, 5, 6])).T + neck
     body = person.vertices + ramp(head.mean[:, 1:2], 130, 200) * (turned - person.vertices)
     vertices = [body, *(piece.vertices for piece in pieces)]

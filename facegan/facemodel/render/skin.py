@@ -19,13 +19,13 @@ _BROW_X, _BROW_Y = (10, 19, 29, 39, 49, 57), (-13, -15.4, -17.9, -19.1, -17.2, -
 class Pixels:
     """P pixels of the head: where each lies on the mean head, and its colour so far."""
 
+    albedo: np.ndarray  # (3, P)
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray
     lid: np.ndarray  # rings from the rim
     lip: np.ndarray
     ear: np.ndarray
-    albedo: np.ndarray  # (3, P)
 
     def blob(self, x: float, y: float, width: float, height: float) -> np.ndarray:
         """A soft spot at (±x, y)."""
@@ -60,7 +60,7 @@ def colour_head(random: np.random.Generator, person: Person, attributes: np.ndar
     ]
     for painter, region in layers:
         where = np.flatnonzero(region)
-        pixels = Pixels(*attributes[:6].take(where, axis=1), albedo=albedo.take(where, axis=1))
+        pixels = Pixels(albedo.take(where, axis=1), *attributes[:6].take(where, axis=1))
         painter(random, person, pixels)
         albedo[:, where] = pixels.albedo
     # Dark hair on the face is matte; eyes and lips are wet.
@@ -71,7 +71,7 @@ def colour_head(random: np.random.Generator, person: Person, attributes: np.ndar
 def _complexion(random: np.random.Generator, person: Person, at: Pixels) -> None:
     u, v = at.x + np.copysign(at.z + 30, at.x) * ramp(abs(at.x), 20, 70), at.y
     flush = at.blob(42, 40, 22, 20) + 0.8 * at.blob(0, 36, 14, 14) + at.ear + 0.25 * noise(random, u / 18, v / 18)
-    paint(at.albedo, person.skin * np.float32([1, 0.62, 0.62]), flush * random.uniform(0, 0.6))
+    paint(at.albedo, person.skin * np.array([1, 0.62, 0.62], np.float32), flush * random.uniform(0, 0.6))
     shade = 1 + random.uniform(0.01, 0.06) * noise(random, u / 22, v / 22)
     shade += random.uniform(0.01, 0.06) * noise(random, u / 3, v / 3)
     shade -= random.uniform(0, 0.35) * at.blob(27, 10, 15, 6)
@@ -111,9 +111,9 @@ def _brows(random: np.random.Generator, person: Person, at: Pixels) -> None:
 def _lids(random: np.random.Generator, person: Person, at: Pixels) -> None:
     made_up = person.feminine and random.random() < 0.5
     upper = ramp(at.y, 4.5, 1.5)
-    shadow = any_colour(random) * 0.4 if made_up else person.skin * np.float32([0.62, 0.5, 0.5])
+    shadow = any_colour(random) * 0.4 if made_up else person.skin * np.array([0.62, 0.5, 0.5], np.float32)
     paint(at.albedo, shadow, ramp(at.lid, 10, 2) * (0.4 + 0.6 * upper) * random.uniform(0.2, 0.85))
-    paint(at.albedo, person.skin * np.float32([0.8, 0.4, 0.4]), ramp(at.lid, 0, -1))
+    paint(at.albedo, person.skin * np.array([0.8, 0.4, 0.4], np.float32), ramp(at.lid, 0, -1))
     lashes = ramp(at.lid, random.uniform(2, 3) + made_up, 0.8) * (0.3 + 0.35 * made_up + 0.7 * upper)
     paint(at.albedo, linear(22, 17, 16), (lashes * random.uniform(0.75, 1)).clip(0, 1))
 
