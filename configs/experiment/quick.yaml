@@ -1,5 +1,5 @@
 # @package _global_
-# Learns to shape the average face, on renders, within five minutes on two cores.
+# Learns to shape the average face, on renders, in about four minutes on two cores.
 name: quick
 max_steps: 650
 model:
@@ -8,4 +8,3 @@ model:
 trainer:
   workers: 1
   validate_every: 130
-  max_minutes: 4.5

@@ -12,7 +12,7 @@ from facegan.networks.graph_conv import MeshConv
 from facegan.networks.vertex_alignment import Size, VertexAlignment, sample_table
 
 FACE_RADIUS_MM = 100
-_CACHED_VALUES = 2**21
+_CACHED_VALUES = 2**20
 
 
 class ReconstructionBlock(nn.Module):

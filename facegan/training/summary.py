@@ -1,6 +1,7 @@
 """What is printed when a run, or a sweep of runs, ends."""
 
 import shlex
+import sys
 from pathlib import Path
 
 from rich.markup import escape
@@ -48,4 +49,6 @@ def report_sweep(runs: list[tuple[str, Outcome | None]], sweep_dir: Path) -> Tab
 
 
 def _command(name: str, **settings: object) -> str:
-    return shlex.join(["python", "-m", f"facegan.{name}", *(f"{key}={value}" for key, value in settings.items())])
+    python = Path(sys.executable)  # after `make train`, no environment is active
+    program = str(python.relative_to(Path.cwd())) if python.is_relative_to(Path.cwd()) else "python"
+    return shlex.join([program, "-m", f"facegan.{name}", *(f"{key}={value}" for key, value in settings.items())])
