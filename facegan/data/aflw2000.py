@@ -78,7 +78,7 @@ def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
     try:
         fields = loadmat(str(path), variable_names=["pt3d_68", "Pose_Para"])
         points, pose = fields["pt3d_68"].T.astype(np.float32), fields["Pose_Para"].ravel()
-        yaw = float(np.degrees(pose[1]))
+        yaw, scale = float(pose[1]), float(pose[6])
     except KeyError as error:
         raise InputError(f"{path} has no {error}, so it is not an AFLW2000-3D annotation") from error
     except (
@@ -94,4 +94,8 @@ def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
     if points.shape != (LANDMARK_COUNT, 3) or not np.isfinite(points).all() or np.ptp(points[:, :2], axis=0).min() < 2:
         raise InputError(f"{path}: pt3d_68 must be 3×68 finite pixel coordinates that span a face")
     # The file's pixels count from 1, and its z points toward the viewer.
-    return (points - np.array([1, 1, 0], np.float32)) * np.array([1, 1, -1], np.float32), yaw
+    points = (points - np.array([1, 1, 0], np.float32)) * np.array([1, 1, -1], np.float32)
+    if scale < 0:  # an upside-down face, annotated inside out: right in the picture, mirrored in depth
+        points[:, 2] *= -1
+        yaw = -np.arcsin(np.sin(yaw))
+    return points, float(np.degrees(yaw))

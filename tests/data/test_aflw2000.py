@@ -21,6 +21,15 @@ def test_annotations_come_back_in_the_image_frame_with_a_fitted_surface(aflw_fol
     assert np.linalg.norm(read.vertices - true.vertices, axis=1).mean() < 2 * true.pixels_per_mm
 
 
+def test_a_negative_scale_is_turned_right_side_out(aflw_folder, samples):
+    path = aflw_folder / "image00003.mat"
+    pose = [0, np.pi + np.radians(samples[3].yaw), 0, 0, 0, 0, -1]
+    savemat(path, {"pt3d_68": loadmat(path)["pt3d_68"] * [[1], [1], [-1]], "Pose_Para": pose})
+    read = AFLW2000(aflw_folder, "all")[3]
+    np.testing.assert_allclose(read.landmarks, samples[3].landmarks, atol=1e-4)
+    assert read.yaw == pytest.approx(samples[3].yaw)
+
+
 def test_the_splits_share_no_photo_and_survive_removals(aflw_folder):
     splits = {split: names(AFLW2000(aflw_folder, split)) for split in SPLITS}
     assert sorted(name for split in splits.values() for name in split) == names(AFLW2000(aflw_folder, "all"))
@@ -96,9 +105,9 @@ def test_a_bad_file_is_named(aflw_folder, file, spoil, message):
 
 @pytest.mark.shared
 def test_the_real_set_is_fitted_closely_and_its_yaw_has_our_sign(shared_data, face_model):
-    photos = AFLW2000(shared_data / "aflw2000-3d", "validation")
+    photos = AFLW2000(shared_data / "aflw2000-3d", "test")
     read = [photos[index] for index in range(len(photos))]
     gaps = [np.linalg.norm(s.vertices[:68] - s.landmarks, axis=1).mean() / s.pixels_per_mm for s in read]
-    assert np.mean(gaps) < 1.5
+    assert np.mean(gaps) < 1.5 and max(gaps) < 3
     rotation = fitting.fit_landmarks(face_model, torch.tensor(np.stack([s.landmarks for s in read]))).pose.rotation
     assert np.median(abs(np.degrees(np.arcsin(rotation[:, 0, 2].numpy())) - [s.yaw for s in read])) < 3
