@@ -28,7 +28,7 @@ TOLERANCE = 1e-3  # float32 `cdist` picks another neighbour in a few near ties
 
 def main(overrides: list[str]) -> None:
     with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
-        config = hydra.compose("train", ["experiment=paper", "trainer.precision=float32", *overrides])
+        config = hydra.compose("train", ["experiment=paper", "trainer.precision=float32", "run_dir=.", *overrides])
     settings = checked(config, TrainSettings)
     device = choose_device("trainer.accelerator", settings.trainer.accelerator)
     torch.manual_seed(settings.seed)

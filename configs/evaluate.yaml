@@ -10,7 +10,7 @@ landmarks: given
 limit: null  # score only the first photos
 allow_training_photos: false
 accelerator: auto  # or cpu, cuda
-out_dir: runs/evaluate/${now:%Y-%m-%d_%H-%M-%S}
+out_dir: runs/evaluate/${now:%Y-%m-%d_%H-%M-%S_%f}
 
 hydra:
   output_subdir: null

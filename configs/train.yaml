@@ -9,7 +9,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 name: train
-run_dir: runs/${name}/${now:%Y-%m-%d_%H-%M-%S}
+run_dir: ???  # optional: a new folder under runs/ if left out
 resume: null  # a run's folder
 init: null  # a checkpoint whose generator to start from
 pretrained: true  # without init, start the backbone from ImageNet weights
@@ -34,11 +34,16 @@ trainer:
   log_every: 10
   max_minutes: null
 
+logger:  # for logger=wandb
+  project: facegan
+  entity: null
+  offline: false
+
 hydra:
   output_subdir: null
   run:
-    dir: ${run_dir}
+    dir: ${oc.select:run_dir,'runs/${name}/${now:%Y-%m-%d_%H-%M-%S_%f}'}
   sweep:
-    dir: runs/sweep/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${oc.select:run_dir,'runs/sweep/${now:%Y-%m-%d_%H-%M-%S_%f}'}
   help:
     app_name: facegan.train

@@ -1,5 +1,6 @@
 """python -m facegan.train experiment=NAME [key=value ...]"""
 
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,29 +17,18 @@ if TYPE_CHECKING:
 
 
 def main() -> int:
-    sweep: list[tuple[str, Outcome | None]] = []
+    sweep: list[tuple[list[str], Outcome | None]] = []
     sweep_dir = Path()
 
     def task(config: DictConfig) -> None:
-        # Imported here so that --help and a mistyped key don't wait for torch.
-        from facegan.training import run, run_folder, summary
-        from facegan.training.settings import TrainSettings
-
         nonlocal sweep_dir
-        overrides, run_dir = HydraConfig.get().overrides.task, output_folder()
-        if in_sweep := HydraConfig.get().mode == RunMode.MULTIRUN:
-            sweep.append((" ".join(overrides), None))
-            sweep_dir = run_dir.parent
-        if config.resume:
-            run_dir = Path(config.resume).expanduser()
-            config = run_folder.resumed_config(config, [text.lstrip("+~").split("=")[0] for text in overrides])
+        overrides = list(HydraConfig.get().overrides.task)
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            sweep_dir = output_folder().parent
+            sweep.append((overrides, None))
+            sweep[-1] = (overrides, _train(config, overrides, in_sweep=True))
         else:
-            run_folder.claim(run_dir)
-        settings = checked(config, TrainSettings)
-        outcome = run.train(settings, run_dir)
-        print(summary.describe_run(outcome, settings.data))
-        if in_sweep:
-            sweep[-1] = (sweep[-1][0], outcome)
+            _train(config, overrides, in_sweep=False)
 
     status = run_command("train", task)
     if sweep:
@@ -46,6 +36,26 @@ def main() -> int:
 
         Console().print(report_sweep(sweep, sweep_dir))
     return status
+
+
+def _train(config: DictConfig, overrides: list[str], in_sweep: bool) -> "Outcome":
+    # Imported here so that --help and a mistyped key don't wait for torch.
+    from facegan.training import run, run_folder, summary
+    from facegan.training.settings import TrainSettings
+
+    config.run_dir = str(output_folder())
+    if config.resume:
+        config = run_folder.resumed_config(config, [text.lstrip("+~").split("=")[0] for text in overrides])
+    settings = checked(config, TrainSettings)
+    if in_sweep and run_folder.holds_same_run(Path(settings.run_dir), settings):
+        settings.resume = settings.run_dir
+    try:
+        outcome = run.train(settings)
+    except SystemExit as stop:  # how Lightning ends on Ctrl-C, and on SIGTERM, for which it gives status 0
+        print(summary.describe_stop(settings), file=sys.stderr)
+        sys.exit(stop.code or 128 + signal.SIGTERM)
+    print(summary.describe_run(outcome, settings))
+    return outcome
 
 
 if __name__ == "__main__":

@@ -1,5 +1,2 @@
 # Adds to metrics.csv. Uploads the settings, the metrics and the previews, which show validation photos.
 wandb: true
-project: facegan
-entity: null
-offline: false

@@ -14,9 +14,19 @@ from facegan.errors import InputError
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.io.images import read_image
 
+# Edits of one photo, or frames of one sitting; model-labelled from the most alike pairs in half of the set.
+# fmt: off
+_SITTINGS = [
+    (118, 731), (182, 486), (203, 3669, 3673, 3675, 3693, 3703, 3705, 3708), (209, 3711, 3731, 3733), (214, 3780),
+    (535, 832), (597, 727, 2332), (839, 1000), (1775, 4314), (3543, 3570), (3715, 3800), (3740, 3744, 3746),
+    (3812, 3817), (3949, 3956),
+]
+# fmt: on
+_SUBJECTS = {f"image{number:05d}": f"image{sitting[0]:05d}" for sitting in _SITTINGS for number in sitting}
+
 
 class AFLW2000:
-    """The set names no subjects, so it is split by photo."""
+    """The set names no subjects, so it is split by photo, but for the known sittings."""
 
     truth = "fitted"
     endless = False
@@ -27,7 +37,8 @@ class AFLW2000:
         landmarks, self._yaws = zip(*(_read_annotation(annotation) for _, annotation in pairs), strict=True)
         self._landmarks = np.stack(landmarks)
         self._fitted = FittedTruth(self._landmarks)
-        self._rows = [row for row, photo in enumerate(self._photos) if split in ("all", split_of(photo.stem.lower()))]
+        subjects = [_SUBJECTS.get(photo.stem.lower(), photo.stem.lower()) for photo in self._photos]
+        self._rows = [row for row, subject in enumerate(subjects) if split in ("all", split_of(subject))]
         if not self._rows:
             raise InputError(f"none of the {len(pairs)} photos in {root} falls in the {split} split")
 
@@ -97,5 +108,5 @@ def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
     points = (points - np.array([1, 1, 0], np.float32)) * np.array([1, 1, -1], np.float32)
     if scale < 0:  # an upside-down face, annotated inside out: right in the picture, mirrored in depth
         points[:, 2] *= -1
-        yaw = -np.arcsin(np.sin(yaw))
-    return points, float(np.degrees(yaw))
+        yaw = -yaw
+    return points, float(np.degrees(np.arcsin(np.sin(yaw))))  # some are stored as -351° or the like

@@ -22,7 +22,7 @@ class FittedTruth:
     def __init__(self, landmarks: np.ndarray) -> None:
         """`landmarks` (N, 68, 3) float32, in the image frame."""
         self._model = FaceModel.embedded()
-        # The name covers all that the result depends on, so a stale file is never read.
+        # The file is named by what it was made from, so any change to those makes a new one.
         inputs = landmarks.tobytes() + HEAD_FILE.read_bytes() + Path(fitting.__file__).read_bytes()
         self._fits = self._load_or_fit(cache_folder() / f"fitted-{digest(inputs):016x}.safetensors", landmarks)
 
@@ -37,5 +37,8 @@ class FittedTruth:
         fits = [fitting.fit_landmarks(self._model, rows) for rows in torch.tensor(landmarks).split(128)]
         parts = [{**fit.pose._asdict(), "coefficients": fit.coefficients} for fit in fits]
         arrays = {name: torch.cat([part[name] for part in parts]).numpy() for name in parts[0]}
-        _FORMAT.write(path, arrays, {})
+        try:
+            _FORMAT.write(path, arrays, {})
+        except OSError as error:
+            raise InputError(f"can't write to {path.parent} ({error.strerror}); set FACEGAN_CACHE") from error
         return arrays

@@ -1,13 +1,15 @@
 """metrics.csv, and Weights & Biases if it was asked for."""
 
+import sys
+import uuid
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 
-from facegan.data.splits import digest
 from facegan.errors import InputError
+from facegan.io.atomic import write_atomically
 from facegan.io.tables import write_csv
 from facegan.training.settings import TrainSettings
 
@@ -45,20 +47,23 @@ class Logs(pl.Callback):
 
             self.wandb_run.log({"step": step, "picture": wandb.Image(str(picture)), "mesh": wandb.Object3D(str(mesh))})
 
-    def close(self, failed: bool) -> None:
+    def close(self) -> None:
         if self.wandb_run:
-            self.wandb_run.finish(exit_code=int(failed))
+            self.wandb_run.finish(exit_code=int(sys.exception() is not None))
 
 
 def _start_wandb(run_dir: Path, settings: TrainSettings) -> Any:
     import wandb  # only here: by default it is never loaded
 
+    id_file = run_dir / "wandb_id"  # so that a resumed run continues the same curves
+    if not id_file.exists():
+        write_atomically(id_file, uuid.uuid4().hex.encode())
     try:
         run = wandb.init(
             project=settings.logger.project,
             entity=settings.logger.entity,
             name=f"{settings.name}/{run_dir.name}",
-            id=f"{digest((run_dir / 'config.yaml').read_bytes()):016x}",
+            id=id_file.read_text(),
             resume="allow",
             dir=run_dir,
             config=asdict(settings),

@@ -28,15 +28,16 @@ class Saving(CheckpointCallback):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.trained_on |= frozenset(state_dict["trained_on"].tolist())
 
-    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
-        # Lightning validates when asked to stop, but not when it merely runs out of steps.
-        trainer.should_stop |= trainer.global_step >= trainer.max_steps
-
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if trainer.global_step:
-            # The weights go first: they are never older than the step that a resumed run starts from.
-            Checkpoint(self.generator, self.trained_on).save(self.run_dir / WEIGHTS_FILE)
             trainer.save_checkpoint(self.run_dir / RESUME_FILE, weights_only=False)
+            self._export()
+
+    def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._export()  # a run killed between its last two files has no step left to take when it resumes
+
+    def _export(self) -> None:
+        Checkpoint(self.generator, self.trained_on).save(self.run_dir / WEIGHTS_FILE)
 
 
 class SafeCheckpointIO(TorchCheckpointIO):

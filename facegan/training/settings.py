@@ -43,9 +43,9 @@ class TrainerSettings:
 @dataclass
 class LoggerSettings:
     wandb: bool
-    project: str = ""
-    entity: str | None = None
-    offline: bool = False
+    project: str
+    entity: str | None
+    offline: bool
 
 
 @dataclass

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import time
@@ -5,20 +6,23 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 
-def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tiny, command):
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)], ids=["kill", "terminate"])
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tiny, command, stop, status):
     arguments = [*tiny, "max_steps=30", "trainer.validate_every=4", "trainer.workers=1"]
     with subprocess.Popen([sys.executable, "-m", "facegan.train", *arguments, "run_dir=killed"]) as process:
         while not Path("killed/last.ckpt").exists():
             assert process.poll() is None
             time.sleep(0.02)
         time.sleep(0.2)
-        process.kill()
+        process.send_signal(stop)
+    assert process.returncode == status
     assert torch.load("killed/last.ckpt", weights_only=True)["global_step"] < 30
 
     assert command("train", "resume=killed")[0] == command("train", *arguments, "run_dir=whole")[0] == 0
-    for file in ("model.safetensors", "metrics.csv", "previews/step_000030.obj"):
+    for file in ("model.safetensors", "previews/step_000030.obj", *(["metrics.csv"] * (stop == signal.SIGKILL))):
         assert Path("killed", file).read_bytes() == Path("whole", file).read_bytes(), file
     assert not list(Path().glob("runs/*/*"))
 
@@ -38,8 +42,20 @@ def test_a_run_is_never_overwritten_or_resumed_as_another(tiny, command):
     assert Path("run/model.safetensors").read_bytes() == weights
 
     assert "at step 3" in command("train", "resume=run", "max_steps=3")[1]
+    assert "already at step 3" in command("train", "resume=run", "max_steps=2")[2]
+    with FileLock("run/.lock"):
+        assert "another process" in command("train", "resume=run")[2]
+
+    weights = Path("run/model.safetensors").read_bytes()
+    Path("run/model.safetensors").unlink()
+    assert command("train", "resume=run")[0] == 0
     Path("run/last.ckpt").write_bytes(b"damaged")
     assert "last.ckpt is damaged" in command("train", "resume=run")[2]
+    Path("run/last.ckpt").unlink()
+    assert "init=run" in command("train", "resume=run")[2]
+    Path("run/config.yaml").unlink()
+    assert "holds a run" in command("train", *arguments)[2]
+    assert Path("run/model.safetensors").read_bytes() == weights
 
 
 def test_a_sweep_ends_with_one_table_even_if_a_run_fails(tiny, command):
@@ -48,6 +64,21 @@ def test_a_sweep_ends_with_one_table_even_if_a_run_fails(tiny, command):
     table = output.split("Validation errors")[1]
     assert all(text in table for text in ("model.blocks=1", "failed", "model.blocks=2", "error_mm"))
     assert len(next(Path("runs").rglob("summary.csv")).read_text().splitlines()) == 4
+
+
+def test_a_sweep_run_again_goes_on_and_another_is_refused(tiny, command):
+    arguments = ["--multirun", *tiny, "max_steps=1", "run_dir=sweep"]
+    command("train", *arguments, "seed=0,1")
+    summary = Path("sweep/summary.csv").read_text()
+    Path("sweep/1").rename("never started")
+    status, output, _ = command("train", *arguments, "seed=0,1")
+    assert status == 0 and output.count("step 0: ") == 1
+    assert command("train", *arguments, "seed=2,3")[0] == 1
+    assert Path("sweep/summary.csv").read_text() == summary
+
+
+def test_skipped_batches_are_reported(tiny, command):
+    assert "batches were skipped" in command("train", *tiny, "max_steps=4", "optimiser.rate=1e9")[1]
 
 
 def test_wandb_gets_metrics_a_picture_and_a_3d_preview(tiny, command, tmp_path, monkeypatch):
@@ -60,8 +91,13 @@ def test_wandb_gets_metrics_a_picture_and_a_3d_preview(tiny, command, tmp_path, 
     assert b"val/error_mm" in next(folder.glob("*.wandb")).read_bytes()
     assert Path("run/metrics.csv").exists()
 
+    monkeypatch.setenv("WANDB_MODE", "offline")  # a net under the test, should the setting be lost
+    assert command("train", "resume=run", "logger=wandb", "max_steps=2")[0] == 0
+    assert "offline: true" in Path("run/config.yaml").read_text()
+    assert len({path.name.split("-")[-1] for path in Path("run/wandb").glob("offline-run-*")}) == 1
 
-def test_by_default_training_opens_no_connection(tiny, command, monkeypatch):
+
+def test_training_without_a_download_opens_no_connection(tiny, command, monkeypatch):
     attempts = []
     monkeypatch.setattr("socket.socket.connect", lambda _, address: attempts.append(address))
     monkeypatch.setattr("socket.getaddrinfo", lambda *address, **_: attempts.append(address))

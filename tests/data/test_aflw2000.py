@@ -38,6 +38,14 @@ def test_the_splits_share_no_photo_and_survive_removals(aflw_folder):
     assert names(AFLW2000(aflw_folder, "test")) == splits["test"]
 
 
+def test_two_edits_of_one_photo_share_a_split(aflw_folder):
+    assert split_of("image00182") != split_of("image00486")
+    for old, new in (("image00000", "image00182"), ("image00001", "image00486")):
+        for path in aflw_folder.glob(f"{old}.*"):
+            path.rename(path.with_stem(new))
+    assert {"image00182", "image00486"} <= set(names(AFLW2000(aflw_folder, split_of("image00182"))))
+
+
 def test_the_split_rule_never_changes():
     # Stored checkpoints were trained under it.
     assert "".join(split_of(f"image{index:05d}")[1] for index in range(20)) == "rrrrerrrrrrarerrrrre"

@@ -1,6 +1,7 @@
 import pytest
 import torch
 import torchvision
+from safetensors.torch import save_file
 
 from facegan.errors import InputError
 from facegan.geometry.pose import rotation_from_angles
@@ -52,6 +53,22 @@ def test_every_backbone_gives_the_maps_it_declares(name):
     network = backbone.build_backbone(name).eval()
     shapes = [tuple(features.shape[1:3]) for features in network(torch.zeros(1, 3, 65, 65))]
     assert shapes == list(zip(network.channels, (17, 9, 5, 3), strict=True))
+
+
+def test_cached_imagenet_weights_load_without_a_download(monkeypatch, tmp_path):
+    weights = torchvision.models.resnet18().state_dict()
+    save_file(weights, tmp_path / "cached")
+    monkeypatch.setattr(backbone, "try_to_load_from_cache", lambda *_: str(tmp_path / "cached"))
+    monkeypatch.delattr(backbone, "hf_hub_download")
+    network = backbone.build_backbone("resnet18")
+    backbone.load_imagenet_weights(network, "resnet18")
+    assert torch.equal(network.network["layer4"][1].conv2.weight, weights["layer4.1.conv2.weight"])
+
+
+def test_the_mesh_depends_on_the_photo(make_settings, batch):
+    generator = with_random_offsets(Generator(make_settings().model)).train()
+    own, swapped = (generator(images, batch.landmarks).vertices for images in (batch.image, batch.image.flip(0)))
+    assert (own - swapped).abs().mean() > 0.01
 
 
 def test_a_failed_download_says_what_to_do(monkeypatch):

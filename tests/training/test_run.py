@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,13 @@ import torch
 from facegan.errors import InputError
 from facegan.networks.checkpoint import Checkpoint
 from facegan.training import module as module_file
+from facegan.training import run
 from facegan.training.datamodule import TrainingBatches
-from facegan.training.run import train
+
+
+def train(settings, run_dir):
+    """Resumes if the folder is there."""
+    return run.train(replace(settings, run_dir=str(run_dir), resume=str(run_dir) if run_dir.exists() else None))
 
 
 def resume_state(run_dir):
@@ -35,6 +41,14 @@ def test_max_steps_counts_batches_and_each_validation_leaves_its_files(make_sett
     assert [row["step"] for row in metrics("run") if row["train/discriminator"]] == list("12345")
     assert len(list(Path("run/previews").glob("*.png"))) == len(list(Path("run/previews").glob("*.obj"))) == 4
     assert outcome.picture.name == "step_000005.png"
+
+
+def test_the_face_template_learns(make_settings):
+    settings = make_settings(
+        "max_steps=60", "batch_size=4", "validation_photos=8", "model.blocks=1", "model.widths=[64]"
+    )
+    outcome = train(settings, Path("run"))
+    assert outcome.latest["error_mm"] < 0.93 * outcome.first["error_mm"]
 
 
 def test_the_half_sphere_learns_without_a_discriminator(make_settings):
