@@ -104,10 +104,7 @@ def compute_gradients(module: ReconstructionGAN, batch: Example) -> dict[str, Te
     assert discriminator is not None
     fit = fit_landmarks(generator.face_model, batch.landmarks)
     start = template.start(generator.face_model, fit.coefficients)
-    maps, described = (
-        generator.backbone(generator.normalise(batch.image)),
-        generator.describe(batch.landmarks, fit),
-    )
+    maps, described = (generator.backbone(generator.normalise(batch.image)), generator.describe(batch.landmarks, fit))
     finest = fit.pose.invert(batch.vertices)
     rows = torch.arange(len(start), device=start.device)[:, None]
 

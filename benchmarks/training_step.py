@@ -33,10 +33,7 @@ def main(overrides: list[str]) -> None:
     device = choose_device("trainer.accelerator", settings.trainer.accelerator)
     torch.manual_seed(settings.seed)
     module = ReconstructionGAN(starting_point(settings).generator, settings).to(device).train()
-    optimisers, batches = (
-        module.configure_optimizers(),
-        TrainingBatches(settings.data.open("train"), settings),
-    )
+    optimisers, batches = (module.configure_optimizers(), TrainingBatches(settings.data.open("train"), settings))
 
     def timed(work: Callable[..., object], *arguments: object) -> float:
         started = time.perf_counter()

@@ -22,10 +22,7 @@ class Pairs:
 
     def both_ways(self, predicted: Tensor, truth: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Per-vertex values of each side, beside those of their partners."""
-        return [
-            (predicted, gather_points(truth, self.in_truth)),
-            (truth, gather_points(predicted, self.in_prediction)),
-        ]
+        return [(predicted, gather_points(truth, self.in_truth)), (truth, gather_points(predicted, self.in_prediction))]
 
 
 def chamfer(predicted: Tensor, truth: Tensor, pairs: Pairs) -> Tensor:

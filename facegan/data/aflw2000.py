@@ -92,15 +92,7 @@ def _read_annotation(path: Path) -> tuple[np.ndarray, float]:
         yaw, scale = float(pose[1]), float(pose[6])
     except KeyError as error:
         raise InputError(f"{path} has no {error}, so it is not an AFLW2000-3D annotation") from error
-    except (
-        MatReadError,
-        OSError,
-        ValueError,
-        IndexError,
-        TypeError,
-        NotImplementedError,
-        zlib.error,
-    ) as error:
+    except (MatReadError, OSError, ValueError, IndexError, TypeError, NotImplementedError, zlib.error) as error:
         raise InputError(f"{path} can't be read as a MATLAB file ({error})") from error
     if points.shape != (LANDMARK_COUNT, 3) or not np.isfinite(points).all() or np.ptp(points[:, :2], axis=0).min() < 2:
         raise InputError(f"{path}: pt3d_68 must be 3×68 finite pixel coordinates that span a face")

@@ -75,12 +75,7 @@ class Truth:
         cd, cd_squared = metrics.chamfer_distances(points, self.points)
         emd = metrics.earth_movers_distance(spread_evenly(points, EMD_POINTS), self.even_points)
         gap = np.linalg.norm(surface.nearest(self.points).points - self.points, axis=1).mean()
-        values = (
-            cd / self.radius,
-            cd_squared / self.radius**2,
-            emd / self.radius,
-            gap / self.sample.pixels_per_mm,
-        )
+        values = (cd / self.radius, cd_squared / self.radius**2, emd / self.radius, gap / self.sample.pixels_per_mm)
         return dict(zip(SURFACE_SCORES, map(float, values), strict=True))
 
     def _sample_region(self, surface: Surface, seed: int) -> np.ndarray:

@@ -13,12 +13,7 @@ from facegan.metrics import YAW_BINS
 
 Row = dict[str, Any]
 _TITLES = {"posed": "As posed (only the depth offset removed)", "aligned": "Aligned (similarity, then ICP)"}
-_HEADINGS = {
-    "cd": ("CD", 4),
-    "cd_squared": ("CD squared", 6),
-    "emd": ("EMD", 4),
-    "surface_mm": ("To surface, mm", 2),
-}
+_HEADINGS = {"cd": ("CD", 4), "cd_squared": ("CD squared", 6), "emd": ("EMD", 4), "surface_mm": ("To surface, mm", 2)}
 _NME = {"nme_2d": "2D", "nme_3d": "3D"}
 
 

@@ -63,12 +63,7 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
     def score(sample: Sample, *predictions: protocol.Prediction) -> list[Row]:
         truth = protocol.Truth(sample, baseline.triangle_levels[-1])
         scores = dict(zip(systems, map(truth.score, predictions), strict=True)) | {"sampling floor": truth.floor()}
-        about = {
-            "name": sample.name,
-            "yaw": round(sample.yaw, 1),
-            "truth": photos.truth,
-            "landmarks": "given",
-        }
+        about = {"name": sample.name, "yaw": round(sample.yaw, 1), "truth": photos.truth, "landmarks": "given"}
         return [{**about, "system": system, **values} for system, values in scores.items()]
 
     rows: list[Row] = []

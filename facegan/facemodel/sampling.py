@@ -8,16 +8,7 @@ import numpy as np
 _MOUTH: list[tuple[float, dict[str, float]]] = [
     (3.0, {}),
     (1.5, {"mouthSmile*": 0.9, "cheekSquint*": 0.5, "mouthDimple*": 0.2}),
-    (
-        3.0,
-        {
-            "mouthSmile*": 1.2,
-            "mouthUpperUp*": 0.9,
-            "mouthLowerDown*": 0.8,
-            "jawOpen": 0.2,
-            "cheekSquint*": 0.6,
-        },
-    ),
+    (3.0, {"mouthSmile*": 1.2, "mouthUpperUp*": 0.9, "mouthLowerDown*": 0.8, "jawOpen": 0.2, "cheekSquint*": 0.6}),
     (2.0, {"jawOpen": 0.35, "mouthLowerDown*": 0.3, "mouthUpperUp*": 0.3}),
     (1.0, {"jawOpen": 1.0, "mouthStretch*": 0.3, "mouthUpperUp*": 0.4}),
     (0.6, {"mouthPucker": 0.9}),

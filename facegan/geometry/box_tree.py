@@ -35,10 +35,7 @@ def _median_order(centres: np.ndarray, depth: int) -> np.ndarray:
             for candidate in range(3):
                 low = high = centres[order[start], candidate]
                 for i in range(start, end, 1 + (end - start) // 32):
-                    low, high = (
-                        min(low, centres[order[i], candidate]),
-                        max(high, centres[order[i], candidate]),
-                    )
+                    low, high = (min(low, centres[order[i], candidate]), max(high, centres[order[i], candidate]))
                 if high - low > widest:
                     axis, widest = candidate, high - low
             for i in range(start, end):

@@ -97,8 +97,4 @@ class _WeightedRows(torch.autograd.Function):
             dtype = torch.promote_types(table.dtype, torch.float32)
             leaf = weights.detach().to(dtype).requires_grad_()
             summed = embedding_bag(indices, table.detach().to(dtype), mode="sum", per_sample_weights=leaf)
-        return (
-            table_gradient,
-            None,
-            torch.autograd.grad(summed, leaf, gradient.to(dtype))[0].view(context.shape),
-        )
+        return (table_gradient, None, torch.autograd.grad(summed, leaf, gradient.to(dtype))[0].view(context.shape))

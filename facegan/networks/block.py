@@ -45,13 +45,7 @@ class ReconstructionBlock(nn.Module):
         return torch.cat([self._offsets(*parts, sizes, code, graph) for parts in groups]).to(vertices.dtype)
 
     def _offsets(
-        self,
-        table: Tensor,
-        vertices: Tensor,
-        points: Tensor,
-        sizes: list[Size],
-        code: Tensor,
-        graph: MeshGraph,
+        self, table: Tensor, vertices: Tensor, points: Tensor, sizes: list[Size], code: Tensor, graph: MeshGraph
     ) -> Tensor:
         features = sample_table(table, sizes, points.transpose(0, 1)).add_(code[:, None]).relu_().flatten(0, 1)
         positions = (vertices / FACE_RADIUS_MM).transpose(0, 1).flatten(0, 1)

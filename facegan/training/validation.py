@@ -37,13 +37,7 @@ class Validation(pl.Callback):
         self.first, self.latest = state_dict["first"], state_dict["latest"]
 
     def on_validation_batch_end(
-        self,
-        trainer: pl.Trainer,
-        module: pl.LightningModule,
-        outputs: Any,
-        batch: Example,
-        batch_idx: int,
-        _: int = 0,
+        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Example, batch_idx: int, _: int = 0
     ) -> None:
         reconstruction = outputs["reconstruction"]
         truth = reconstruction.fit.pose.invert(batch.vertices)
@@ -69,18 +63,12 @@ class Validation(pl.Callback):
         pairs = list(zip(meshes.split(1), truth.split(1), strict=True))
         chamfers = [float(losses.chamfer(a, b, losses.Pairs.find(a, NeighbourSearch(b)))) for a, b in pairs]
         if self.generator.template.corresponds:
-            return {
-                "error_mm": [float(losses.vertex_distance(*pair)) for pair in pairs],
-                "chamfer_mm": chamfers,
-            }
+            return {"error_mm": [float(losses.vertex_distance(*pair)) for pair in pairs], "chamfer_mm": chamfers}
         return {"error_mm": [chamfer / 2 for chamfer in chamfers], "chamfer_mm": chamfers}
 
     def _preview(self, step: int, reconstruction: Reconstruction, batch: Example, truth: Tensor) -> None:
         photos = _array(batch.image[:PICTURED].permute(0, 2, 3, 1))
-        triangles, true_triangles = (
-            _array(self.generator.triangles),
-            self.generator.face_model.triangle_levels[-1],
-        )
+        triangles, true_triangles = (_array(self.generator.triangles), self.generator.face_model.triangle_levels[-1])
 
         def overlays(vertices: Tensor, triangles: np.ndarray) -> list[np.ndarray]:
             return [pictures.over_photo(p, (v, triangles)) for p, v in zip(photos, _array(vertices), strict=False)]

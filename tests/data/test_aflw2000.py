@@ -85,11 +85,7 @@ def test_a_folder_as_unzipped_reads_like_a_clean_one(aflw_folder, tmp_path):
     [
         ("image00002.mat", lambda path: path.unlink(), r"image00002\.jpg lacks its \.mat"),
         ("image00002.jpg", lambda path: path.unlink(), r"image00002\.mat lacks its \.jpg"),
-        (
-            "image00002.mat",
-            lambda path: path.write_bytes(path.read_bytes()[:300]),
-            r"image00002\.mat can't be read",
-        ),
+        ("image00002.mat", lambda path: path.write_bytes(path.read_bytes()[:300]), r"image00002\.mat can't be read"),
         ("image00002.mat", lambda path: path.write_text("text" * 99), r"image00002\.mat can't be read"),
         ("image00002.mat", lambda path: savemat(path, {"pt2d": 1}), r"image00002\.mat has no 'pt3d_68'"),
         (
@@ -98,11 +94,7 @@ def test_a_folder_as_unzipped_reads_like_a_clean_one(aflw_folder, tmp_path):
             "span a face",
         ),
         ("image00002.jpg", lambda path: path.write_bytes(b""), r"image00002\.jpg can't be read"),
-        (
-            "image00002.jpg",
-            lambda path: Image.new("RGB", (30, 30)).save(path),
-            r"image00002\.jpg don't lie over",
-        ),
+        ("image00002.jpg", lambda path: Image.new("RGB", (30, 30)).save(path), r"image00002\.jpg don't lie over"),
     ],
 )
 def test_a_bad_file_is_named(aflw_folder, file, spoil, message):

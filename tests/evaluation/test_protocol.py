@@ -27,10 +27,7 @@ def score(truth, vertices, triangles):
 @pytest.mark.parametrize("has_landmarks", [True, False])
 def test_a_depth_offset_costs_nothing(truth, triangles, has_landmarks):
     moved = truth.sample.vertices + np.array([0, 0, 300])
-    scores, floor = (
-        truth.score(Prediction(moved, triangles, moved[:68] if has_landmarks else None)),
-        truth.floor(),
-    )
+    scores, floor = (truth.score(Prediction(moved, triangles, moved[:68] if has_landmarks else None)), truth.floor())
     assert scores["posed_surface_mm"] < 0.01
     assert scores["posed_cd"] == pytest.approx(floor["posed_cd"], rel=0.03)
     assert scores["posed_emd"] == pytest.approx(floor["posed_emd"], rel=0.15)

@@ -32,10 +32,7 @@ def test_lips_part(face_model):
 
 def test_the_torch_model_is_the_heads_face(face_model):
     head, random = load_head_model(), np.random.default_rng(0)
-    identity, expression = (
-        random.normal(size=len(head.identity)),
-        draw_expression(random, head.expression_names),
-    )
+    identity, expression = (random.normal(size=len(head.identity)), draw_expression(random, head.expression_names))
     coefficients = torch.tensor(np.concatenate([identity, expression]), dtype=torch.float32)[None]
     expected = head.face_of(head.vertices(identity, expression))
     np.testing.assert_allclose(face_model(coefficients)[0], expected, atol=1e-3)

@@ -20,8 +20,7 @@ def test_arrays_and_header_come_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("written", "message"),
-    [(StoredFormat("other", 1), "not a facegan thing"), (StoredFormat("thing", 2), "format 2")],
+    ("written", "message"), [(StoredFormat("other", 1), "not a facegan thing"), (StoredFormat("thing", 2), "format 2")]
 )
 def test_another_kind_or_a_later_version_is_refused(tmp_path, written, message):
     written.write(tmp_path / "a", {"x": np.zeros(1)}, {})

@@ -51,12 +51,7 @@ def _scalp(random: np.random.Generator, person: Person, skull: np.ndarray, rays:
 
 
 def _locks(
-    random: np.random.Generator,
-    person: Person,
-    shell: np.ndarray,
-    azimuths: np.ndarray,
-    last_row: int,
-    length: float,
+    random: np.random.Generator, person: Person, shell: np.ndarray, azimuths: np.ndarray, last_row: int, length: float
 ) -> Piece:
     """Ribbons that follow `shell` (polar, azimuth, 3) from the crown to `last_row`, then fall by `length`."""
     count = len(azimuths)

@@ -62,11 +62,7 @@ def _dot(vector: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def _sees_light(
-    scene: tuple[np.ndarray, np.ndarray],
-    points: np.ndarray,
-    normals: np.ndarray,
-    light: np.ndarray,
-    blur: float,
+    scene: tuple[np.ndarray, np.ndarray], points: np.ndarray, normals: np.ndarray, light: np.ndarray, blur: float
 ) -> np.ndarray:
     """(P,) from 0 in shadow to 1, by a depth map drawn from the light. `blur` is in its pixels."""
     across = np.cross(light, np.array([0.01, 1, 0.02], np.float32))

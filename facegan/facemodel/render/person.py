@@ -9,15 +9,7 @@ from facegan.facemodel.render.patterns import along_palette, linear
 from facegan.facemodel.sampling import draw_expression
 
 _SKIN = [(244, 212, 196), (232, 188, 164), (216, 168, 136), (186, 136, 102), (140, 96, 70), (84, 58, 46)]
-_HAIR = [
-    (24, 21, 22),
-    (36, 29, 26),
-    (58, 42, 32),
-    (96, 66, 44),
-    (140, 88, 52),
-    (176, 142, 96),
-    (218, 192, 146),
-]
+_HAIR = [(24, 21, 22), (36, 29, 26), (58, 42, 32), (96, 66, 44), (140, 88, 52), (176, 142, 96), (218, 192, 146)]
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,7 @@ def _assemble(
     body = person.vertices + ramp(head.mean[:, 1:2], 130, 200) * (turned - person.vertices)
     vertices = [body, *(piece.vertices for piece in pieces)]
     starts = np.cumsum([len(part) for part in vertices])
-    triangles = [
-        head.triangles,
-        *(piece.triangles + start for piece, start in zip(pieces, starts, strict=False)),
-    ]
+    triangles = [head.triangles, *(piece.triangles + start for piece, start in zip(pieces, starts, strict=False))]
     materials = np.concatenate([surface_attributes(head), *(piece.attributes() for piece in pieces)])
     openness = np.pad(head_openness(head), (0, starts[-1] - len(body)), constant_values=0.85)
     attributes = np.column_stack([openness, materials]).astype(np.float32)
