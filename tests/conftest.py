@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from facegan.data.synthetic import SyntheticFaces
 from facegan.facemodel.face import FaceModel
 from facegan.training.settings import TrainSettings
 
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+REAL_DATA = Path(os.environ.get("FACEGAN_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data").resolve()
 TINY = [
     "pretrained=false",
     "model.backbone=mobilenetv3_small_100",
@@ -34,8 +35,8 @@ hypothesis_settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("shared") and not SHARED_DATA.is_dir():
-        pytest.skip("needs ../shared/data")
+    if item.get_closest_marker("real_data") and not REAL_DATA.is_dir():
+        pytest.skip("set FACEGAN_TEST_DATA to a folder that holds AFLW2000-3D as aflw2000-3d/")
 
 
 @pytest.fixture(autouse=True)
@@ -46,8 +47,8 @@ def seeded_and_isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    return SHARED_DATA
+def real_data():
+    return REAL_DATA
 
 
 @pytest.fixture(scope="session")

@@ -103,9 +103,9 @@ def test_a_bad_file_is_named(aflw_folder, file, spoil, message):
         names(AFLW2000(aflw_folder, "all"))
 
 
-@pytest.mark.shared
-def test_the_real_set_is_fitted_closely_and_its_yaw_has_our_sign(shared_data, face_model):
-    photos = AFLW2000(shared_data / "aflw2000-3d", "test")
+@pytest.mark.real_data
+def test_the_real_set_is_fitted_closely_and_its_yaw_has_our_sign(real_data, face_model):
+    photos = AFLW2000(real_data / "aflw2000-3d", "test")
     read = [photos[index] for index in range(len(photos))]
     gaps = [np.linalg.norm(s.vertices[:68] - s.landmarks, axis=1).mean() / s.pixels_per_mm for s in read]
     assert np.mean(gaps) < 1.5 and max(gaps) < 3
