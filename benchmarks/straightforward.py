@@ -119,7 +119,7 @@ def compute_gradients(module: ReconstructionGAN, batch: Example) -> dict[str, Te
         step = run_block(block, maps, described, before, points, graph) * generator.settings.offset_mm / 2**level
         after, offsets = before + step, offsets + step
 
-        truth_graph = graph if template.corresponds else module.objective.truth_template.graph(3)
+        truth_graph = graph if template.corresponds else module.objective.truth_graph
         truth = finest[:, : truth_graph.vertex_count]
         there, back = nearest(after, truth)
         gaps = (after - truth[rows, there]).norm(dim=-1), (truth - after[rows, back]).norm(dim=-1)

@@ -60,9 +60,10 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
 
     generator, baseline = checkpoint.generator.to(device), FaceModel.embedded()
 
-    def score(sample: Sample, *predictions: protocol.Prediction) -> list[Row]:
+    def score(sample: Sample, predictions: dict[str, protocol.Prediction]) -> list[Row]:
         truth = protocol.Truth(sample, baseline.triangle_levels[-1])
-        scores = dict(zip(systems, map(truth.score, predictions), strict=True)) | {"sampling floor": truth.floor()}
+        scores = {system: truth.score(prediction) for system, prediction in predictions.items()}
+        scores["sampling floor"] = truth.floor()
         about = {"name": sample.name, "yaw": round(sample.yaw, 1), "truth": photos.truth, "landmarks": "given"}
         return [{**about, "system": system, **values} for system, values in scores.items()]
 
@@ -70,8 +71,8 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for start in track(range(0, count, _BATCH), "Scoring", transient=True):
             samples = [photos[index] for index in range(start, min(start + _BATCH, count))]
-            systems = predict_all(generator, baseline, samples)
-            rows += [row for sample_rows in pool.map(score, samples, *systems.values()) for row in sample_rows]
+            predictions = predict_all(generator, baseline, samples)
+            rows += [row for sample_rows in pool.map(score, samples, predictions) for row in sample_rows]
 
     results = {
         "checkpoint": settings.checkpoint,

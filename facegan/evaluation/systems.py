@@ -14,8 +14,8 @@ from facegan.networks.generator import Generator
 
 
 @torch.no_grad()
-def predict_all(generator: Generator, baseline: FaceModel, samples: list[Sample]) -> dict[str, list[Prediction]]:
-    """Each system's name, and its prediction for every sample."""
+def predict_all(generator: Generator, baseline: FaceModel, samples: list[Sample]) -> list[dict[str, Prediction]]:
+    """For every sample, each system's name and its prediction."""
     given = [sample.landmarks[:, :2] for sample in samples]
     crops = [Crop.around(points, generator.settings.image_size) for points in given]
     batch = torch.utils.data.default_collate(list(map(make_example, samples, given, crops)))
@@ -30,4 +30,4 @@ def predict_all(generator: Generator, baseline: FaceModel, samples: list[Sample]
     for name, rigid in (("landmark fit", False), ("average face", True)):
         fit = fit_landmarks(baseline, batch.landmarks, rigid)
         predictions[name] = in_photos(fit.pose.apply(baseline(fit.coefficients)), baseline.triangle_levels[-1])
-    return predictions
+    return [{name: own[index] for name, own in predictions.items()} for index in range(len(samples))]

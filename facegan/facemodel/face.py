@@ -29,11 +29,12 @@ class FaceModel(nn.Module):
     landmark_mean: Tensor  # (68, 3)
     landmark_basis: Tensor  # (K + 52, 68, 3)
 
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
+        """`prefix` is what its keys start with in a larger module's state."""
         super().__init__()
         for name in ("mean", "basis", "spread", "anchors", "anchor_weights", "coarse_triangles"):
-            self.register_buffer(name, torch.tensor(arrays[name]))
-        self.triangle_levels = subdivision_levels(arrays["coarse_triangles"], LEVELS)
+            self.register_buffer(name, torch.tensor(arrays[prefix + name]))
+        self.triangle_levels = subdivision_levels(arrays[prefix + "coarse_triangles"], LEVELS)
         self.register_buffer("landmark_mean", self._on_template(self.mean, LANDMARK_COUNT), persistent=False)
         self.register_buffer("landmark_basis", self._on_template(self.basis, LANDMARK_COUNT), persistent=False)
 

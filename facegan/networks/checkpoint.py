@@ -35,7 +35,7 @@ class Checkpoint:
         arrays, header = _FORMAT.read(path)
         try:
             trained_on = frozenset(arrays.pop("trained_on").tolist())
-            face_model = FaceModel({name.removeprefix("face_model."): array for name, array in arrays.items()})
+            face_model = FaceModel(arrays, prefix="face_model.")
             generator = Generator(GeneratorSettings(**header["generator"]), face_model)
             generator.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
         except (KeyError, TypeError, RuntimeError, InputError) as error:

@@ -1,7 +1,5 @@
 """The meshes that the generator starts from, in the head frame, in millimetres."""
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 import torch
 from scipy.spatial import Delaunay
@@ -12,7 +10,7 @@ from facegan.geometry.graph import MeshGraph
 from facegan.geometry.topology import subdivision_levels
 
 
-class Template(nn.Module, ABC):
+class Template(nn.Module):
     """Four nested levels. A level's vertices are the first ones of the next."""
 
     corresponds: bool  # whether vertex i is the same place on every face, and the first 68 the landmarks
@@ -31,13 +29,13 @@ class Template(nn.Module, ABC):
             values = self.graph(coarser).midpoints.batch_first(values)
         return values
 
-    @abstractmethod
     def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
         """The landmark fit's coefficients (B, K) -> the finest level before any offset, (B, V, 3)."""
+        return self.rest.expand(len(coefficients), -1, -1)
 
 
-class FaceTemplate(Template):
-    """The face model, fitted to the landmarks."""
+class AverageFace(Template):
+    """The face template, posed by the landmarks but not fitted: all shape and expression must be learnt."""
 
     corresponds = True
 
@@ -45,15 +43,12 @@ class FaceTemplate(Template):
         super().__init__(model.triangle_levels[0])
         self.register_buffer("rest", model.average(), persistent=False)
 
+
+class FaceTemplate(AverageFace):
+    """The face model, fitted to the landmarks."""
+
     def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
         return model(coefficients)
-
-
-class AverageFace(FaceTemplate):
-    """The face template, posed by the landmarks but not fitted: all shape and expression must be learnt."""
-
-    def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
-        return self.rest.expand(len(coefficients), -1, -1)
 
 
 class HalfSphere(Template):
@@ -73,11 +68,8 @@ class HalfSphere(Template):
         rest = self.subdivide(torch.tensor(coarse[None], dtype=torch.float32), 0, LEVELS)[0]
         self.register_buffer("rest", rest, persistent=False)
 
-    def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
-        return self.rest.expand(len(coefficients), -1, -1)
 
-
-TEMPLATES: dict[str, type[FaceTemplate | HalfSphere]] = {
+TEMPLATES: dict[str, type[AverageFace | HalfSphere]] = {
     "face": FaceTemplate,
     "average_face": AverageFace,
     "half_sphere": HalfSphere,

@@ -10,10 +10,10 @@ from torch import Tensor
 from facegan import losses
 from facegan.data.examples import Example
 from facegan.errors import InputError
+from facegan.geometry.graph import MeshGraph
 from facegan.networks.discriminator import Discriminator
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.hardware import use_mixed_precision
-from facegan.networks.templates import FaceTemplate
 from facegan.training.objective import Objective
 from facegan.training.settings import TrainSettings
 
@@ -29,7 +29,7 @@ class ReconstructionGAN(pl.LightningModule):
         self.automatic_optimization = False
         self.generator, self.settings = generator, settings
         template = generator.template
-        self.objective = Objective(settings.loss, template, FaceTemplate(generator.face_model))
+        self.objective = Objective(settings.loss, template, MeshGraph(generator.face_model.triangle_levels[-1]))
         last_graph = template.graph(settings.model.blocks - 1)
         self.discriminator = Discriminator(last_graph, template.rest) if settings.loss.adversarial else None
         self.register_buffer("skipped", torch.tensor(0))

@@ -39,13 +39,13 @@ class LossWeights:
 
 
 class Objective(torch.nn.Module):
-    """Scores reconstructions on `template` against truth on `truth_template`."""
+    """Scores reconstructions on `template` against truth on `truth_graph`, the face template's finest level."""
 
-    def __init__(self, weights: LossWeights, template: Template, truth_template: Template) -> None:
+    def __init__(self, weights: LossWeights, template: Template, truth_graph: MeshGraph) -> None:
         super().__init__()
         if not template.corresponds and (weights.vertex or weights.landmark):
             raise InputError("loss.vertex and loss.landmark must be 0: the half sphere's vertices have no meaning")
-        self.weights, self.template, self.truth_template = weights, template, truth_template
+        self.weights, self.template, self.truth_graph = weights, template, truth_graph
 
     def forward(self, reconstruction: Reconstruction, batch: Example) -> tuple[dict[str, Tensor], Tensor]:
         """The unweighted losses, each a mean over the blocks, and the true meshes on the last block's graph."""
@@ -57,7 +57,7 @@ class Objective(torch.nn.Module):
             graph = self.template.graph(level)
             # Without correspondence every level is held to the finest truth, which is indexed only once.
             if truth is None or self.template.corresponds:
-                truth = _Truth(finest, graph if self.template.corresponds else self.truth_template.graph(LEVELS))
+                truth = _Truth(finest, graph if self.template.corresponds else self.truth_graph)
             pairs = losses.Pairs.find(after, truth.search)
             terms["normal"].append(losses.normal(graph.normals(after), truth.normals, pairs))
             # Edges halve at each level. Unscaled, these squares would stiffen the first and spare the last.

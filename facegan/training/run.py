@@ -86,10 +86,8 @@ def _shell_to_resume(settings: TrainSettings, resume_file: Path) -> Checkpoint:
     """A generator of the right shape, which Lightning then fills."""
     saved = SafeCheckpointIO().load_checkpoint(resume_file)
     try:
-        arrays = {
-            key.removeprefix("generator.face_model."): value.numpy() for key, value in saved["state_dict"].items()
-        }
-        step, face_model = saved["global_step"], FaceModel(arrays)
+        arrays = {key: value.numpy() for key, value in saved["state_dict"].items()}
+        step, face_model = saved["global_step"], FaceModel(arrays, prefix="generator.face_model.")
     except (KeyError, TypeError) as error:
         raise InputError(f"{resume_file} is not a facegan resume checkpoint") from error
     if step > settings.max_steps:

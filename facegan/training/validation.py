@@ -12,7 +12,6 @@ from facegan import losses, metrics
 from facegan.data.examples import Example
 from facegan.evaluation import pictures
 from facegan.facemodel.landmarks import LANDMARK_COUNT
-from facegan.geometry.neighbours import NeighbourSearch
 from facegan.io.images import write_png
 from facegan.io.meshes import write_obj
 from facegan.networks.generator import Generator, Reconstruction
@@ -60,8 +59,8 @@ class Validation(pl.Callback):
         module.print(f"step {trainer.global_step}: " + ", ".join(f"{k} {v:.3f}" for k, v in self.latest.items()))
 
     def _errors(self, meshes: Tensor, truth: Tensor) -> dict[str, list[float]]:
-        pairs = list(zip(meshes.split(1), truth.split(1), strict=True))
-        chamfers = [float(losses.chamfer(a, b, losses.Pairs.find(a, NeighbourSearch(b)))) for a, b in pairs]
+        pairs = list(zip(meshes, truth, strict=True))
+        chamfers = [metrics.chamfer_distances(_array(a), _array(b))[0] for a, b in pairs]
         if self.generator.template.corresponds:
             return {"error_mm": [float(losses.vertex_distance(*pair)) for pair in pairs], "chamfer_mm": chamfers}
         return {"error_mm": [chamfer / 2 for chamfer in chamfers], "chamfer_mm": chamfers}
