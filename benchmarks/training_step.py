@@ -17,7 +17,7 @@ from benchmarks import straightforward
 from facegan.cli.hydra_command import checked
 from facegan.data.examples import Example
 from facegan.networks.hardware import choose_device
-from facegan.training.datamodule import TrainingBatches
+from facegan.training.batches import TrainingBatches
 from facegan.training.module import ReconstructionGAN
 from facegan.training.run import starting_point
 from facegan.training.settings import TrainSettings

@@ -18,6 +18,12 @@ max_steps: 1000  # batches
 batch_size: 16
 landmark_noise_mm: 0.5  # mean spread of the errors added to training landmarks
 validation_photos: 128  # at most
+roughen: 0.0  # the share of the photos that get uneven light, texture, contrast and softness
+mix_share: 0.5  # of each batch, from the second data set `mix` if there is one
+
+starts:  # shares of the training landmarks that are not the true ones
+  detected: 0.0  # as the default landmarker gives them; above 0, validation uses these too
+  box: 0.0  # as its detector's box alone suggests them
 
 optimiser:
   rate: 3.0e-3

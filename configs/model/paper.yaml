@@ -5,3 +5,4 @@ blocks: 4
 widths: [128, 128, 128, 128]
 octaves: 3
 offset_mm: 20.0
+locator: 0

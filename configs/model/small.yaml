@@ -5,3 +5,4 @@ blocks: 2
 widths: [96, 48, 32, 16]
 octaves: 3
 offset_mm: 4.0
+locator: 0

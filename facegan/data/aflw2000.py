@@ -11,9 +11,12 @@ from facegan.data.fitted_truth import FittedTruth
 from facegan.data.sample import Sample
 from facegan.data.splits import digest, split_of
 from facegan.errors import InputError
+from facegan.facemodel.face import FaceModel
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.io.folders import files_in, folder_holding
 from facegan.io.images import read_image
 
+_JPEG = (".jpg", ".jpeg")
 # Edits of one photo, or frames of one sitting; model-labelled from the most alike pairs in half of the set.
 # fmt: off
 _SITTINGS = [
@@ -31,12 +34,13 @@ class AFLW2000:
     truth = "fitted"
     endless = False
 
-    def __init__(self, root: Path, split: str) -> None:
+    def __init__(self, root: Path, split: str, model: FaceModel | None = None) -> None:
+        """`model` is the one to fit; by default the embedded one."""
         pairs = _find_pairs(root)
         self._photos = [photo for photo, _ in pairs]
         landmarks, self._yaws = zip(*(_read_annotation(annotation) for _, annotation in pairs), strict=True)
         self._landmarks = np.stack(landmarks)
-        self._fitted = FittedTruth(self._landmarks)
+        self._fitted = FittedTruth(self._landmarks, model or FaceModel.embedded())
         subjects = [_SUBJECTS.get(photo.stem.lower(), photo.stem.lower()) for photo in self._photos]
         self._rows = [row for row, subject in enumerate(subjects) if split in ("all", split_of(subject))]
         if not self._rows:
@@ -60,28 +64,12 @@ class AFLW2000:
 
 
 def _find_pairs(root: Path) -> list[tuple[Path, Path]]:
-    if not root.is_dir():
-        raise InputError(f"data.root={root} is not a folder")
-    # Unzipping often adds a level.
-    folders = [root, *(path for path in _visible(root) if path.is_dir())]
-    with_photos = [folder for folder in folders if _by_stem(folder, ".jpg", ".jpeg")]
-    if not with_photos:
-        raise InputError(f"data.root={root} holds no AFLW2000-3D photos (NAME.jpg beside NAME.mat)")
-    if with_photos[0] != root and len(with_photos) > 1:
-        raise InputError(f"data.root={root} has photos in several folders; name one, such as {with_photos[0]}")
-    photos, annotations = _by_stem(with_photos[0], ".jpg", ".jpeg"), _by_stem(with_photos[0], ".mat")
+    folder = folder_holding(root, _JPEG, "AFLW2000-3D photos (NAME.jpg beside NAME.mat)")
+    photos, annotations = ({path.stem: path for path in files_in(folder, suffixes)} for suffixes in (_JPEG, [".mat"]))
     if single := sorted(photos.keys() ^ annotations.keys()):
         example = (photos | annotations)[single[0]]
         raise InputError(f"{example} lacks its {'.mat' if single[0] in photos else '.jpg'} ({len(single)} unpaired)")
     return [(photos[stem], annotations[stem]) for stem in sorted(photos)]
-
-
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-
-
-def _by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
-    return {path.stem: path for path in _visible(folder) if path.suffix.lower() in suffixes}
 
 
 def _read_annotation(path: Path) -> tuple[np.ndarray, float]:

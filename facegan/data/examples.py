@@ -8,6 +8,8 @@ from torch import Tensor
 
 from facegan.data.crop import Crop
 from facegan.data.sample import Sample
+from facegan.facemodel.face import EXPRESSION_COUNT
+from facegan.landmarks.protocol import Sighting
 
 
 class Example(NamedTuple):
@@ -17,10 +19,16 @@ class Example(NamedTuple):
     landmarks: Tensor  # (68, 2) as the generator is given them
     true_landmarks: Tensor  # (68, 3)
     vertices: Tensor  # (V, 3)
+    pixels_per_mm: Tensor  # ()
+    error_mm: Tensor  # () that the given landmarks are said to have
+    expression: Tensor  # (52,), NaN where it isn't known
 
 
-def make_example(sample: Sample, given: np.ndarray, crop: Crop) -> Example:
-    """`given` (68, 2) are the landmarks to feed the generator, in the photo."""
-    depth = np.array([0, 0, sample.landmarks[:, 2].mean()])
-    points = (crop.from_photo(part) for part in (given, sample.landmarks - depth, sample.vertices - depth))
-    return Example(torch.from_numpy(crop.cut(sample.image)).permute(2, 0, 1), *map(torch.from_numpy, points))
+def make_example(sample: Sample, given: Sighting, crop: Crop) -> Example:
+    """`given` are the landmarks to feed the generator, in the photo."""
+    depth = np.array([0, 0, sample.landmarks[:, 2].mean()], np.float32)
+    points = [crop.from_photo(part) for part in (given.points, sample.landmarks - depth, sample.vertices - depth)]
+    expression = np.full(EXPRESSION_COUNT, np.nan) if sample.expression is None else sample.expression
+    parts = (*points, sample.pixels_per_mm * crop.zoom, given.error_mm, expression)
+    numbers = (torch.tensor(part, dtype=torch.float32) for part in parts)
+    return Example(torch.from_numpy(crop.cut(sample.image)).permute(2, 0, 1), *numbers)

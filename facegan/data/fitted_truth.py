@@ -10,7 +10,6 @@ from facegan.data.splits import digest
 from facegan.errors import InputError
 from facegan.facemodel import fitting
 from facegan.facemodel.face import FaceModel
-from facegan.facemodel.head import HEAD_FILE
 from facegan.geometry.alignment import Similarity
 from facegan.io.cache import cache_folder
 from facegan.io.stored import StoredFormat
@@ -19,11 +18,11 @@ _FORMAT = StoredFormat("fitted truth", 1)
 
 
 class FittedTruth:
-    def __init__(self, landmarks: np.ndarray) -> None:
+    def __init__(self, landmarks: np.ndarray, model: FaceModel) -> None:
         """`landmarks` (N, 68, 3) float32, in the image frame."""
-        self._model = FaceModel.embedded()
+        self._model = model
         # The file is named by what it was made from, so any change to those makes a new one.
-        inputs = landmarks.tobytes() + HEAD_FILE.read_bytes() + Path(fitting.__file__).read_bytes()
+        inputs = landmarks.tobytes() + model.landmark_basis.numpy().tobytes() + Path(fitting.__file__).read_bytes()
         self._fits = self._load_or_fit(cache_folder() / f"fitted-{digest(inputs):016x}.safetensors", landmarks)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, float]:

@@ -5,6 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from facegan.landmarks.protocol import Sighting
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -13,9 +15,12 @@ class Sample:
     name: str
     image: np.ndarray  # (H, W, 3) uint8
     landmarks: np.ndarray  # (68, 3)
-    vertices: np.ndarray  # (V, 3) on the face template's finest level
+    vertices: np.ndarray  # (V, 3) on the face template's finest level, unless it has `triangles`
     pixels_per_mm: float
     yaw: float  # degrees
+    expression: np.ndarray | None = None  # (52,) where it is known
+    sightings: tuple[Sighting, ...] | None = None  # for training: see `MediaPipeLandmarker.starts`
+    triangles: np.ndarray | None = None  # (F, 3)
 
 
 class PhotoSet(Protocol):

@@ -7,7 +7,7 @@ from facegan.data.splits import SPLITS, digest
 from facegan.errors import InputError
 from facegan.facemodel.head import load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
-from facegan.facemodel.render.portrait import render_portrait
+from facegan.facemodel.render.portrait import Portrait, render_portrait
 
 _LENGTHS = {"train": 2**48, "validation": 128, "test": 200}
 
@@ -29,9 +29,12 @@ class SyntheticFaces:
         if not 0 <= index < len(self):
             raise IndexError(index)
         random = np.random.default_rng([digest(self.split), index])
-        portrait = render_portrait(load_head_model(), random, self.size)
-        name, landmarks = f"{self.split}_{index:04d}", portrait.face[:LANDMARK_COUNT]
-        return Sample(name, portrait.image, landmarks, portrait.face, portrait.pixels_per_mm, portrait.yaw)
+        return as_sample(f"{self.split}_{index:04d}", render_portrait(load_head_model(), random, self.size))
 
     def fingerprints(self) -> list[set[int]]:
         return [{digest(f"synthetic/{self.split}")}]
+
+
+def as_sample(name: str, portrait: Portrait) -> Sample:
+    image, face = portrait.image, portrait.face
+    return Sample(name, image, face[:LANDMARK_COUNT], face, portrait.pixels_per_mm, portrait.yaw, portrait.expression)

@@ -13,6 +13,7 @@ from facegan.geometry.registration import register
 from facegan.geometry.surface import Surface, spread_evenly
 
 REGION_MM = 95
+FOUND_NME = 25  # a face counts as found under this 2D NME
 CD_POINTS, EMD_POINTS, ICP_POINTS = 10_000, 1024, 2000
 ALIGNMENTS = ("posed", "aligned")
 SURFACE_SCORES = ("cd", "cd_squared", "emd", "surface_mm")
@@ -26,13 +27,14 @@ class Prediction:
     vertices: np.ndarray  # (V, 3)
     triangles: np.ndarray  # (F, 3)
     landmarks: np.ndarray | None  # (68, 3); the half sphere has none
+    confidence: float | None = None
 
 
 class Truth:
     """One sample's truth, prepared once for all the predictions scored against it."""
 
-    def __init__(self, sample: Sample, triangles: np.ndarray) -> None:
-        self.sample, self.surface = sample, Surface(sample.vertices, triangles)
+    def __init__(self, sample: Sample, triangles: np.ndarray, region_mm: float = REGION_MM) -> None:
+        self.sample, self.surface, self.region_mm = sample, Surface(sample.vertices, triangles), region_mm
         self.points = self._sample_region(self.surface, seed=0)
         self.even_points = spread_evenly(self.points, EMD_POINTS)
         self.radius = np.linalg.norm(self.points - self.points.mean(0), axis=1).max()
@@ -45,10 +47,6 @@ class Truth:
         for alignment in ALIGNMENTS:
             moved = self._align(prediction, surface, alignment) if surface else None
             scores |= {f"{alignment}_{name}": value for name, value in self._compare(moved).items()}
-        if prediction.landmarks is not None:
-            predicted, true = (_centre_depth(points) for points in (prediction.landmarks, self.sample.landmarks))
-            scores["nme_2d"] = float(metrics.nme(predicted[:, :2], true[:, :2]))
-            scores["nme_3d"] = float(metrics.nme(predicted, true))
         return scores
 
     def floor(self) -> dict[str, float]:
@@ -84,13 +82,22 @@ class Truth:
         for _ in range(_MAX_DRAWS):
             points = surface.sample(max(2 * (CD_POINTS - len(found)), CD_POINTS // 4), random)
             from_nose = np.linalg.norm(points - self.sample.landmarks[NOSE_TIP], axis=1)
-            points = points[from_nose < REGION_MM * self.sample.pixels_per_mm]
+            points = points[from_nose < self.region_mm * self.sample.pixels_per_mm]
             if surface is not self.surface:
                 points = points[~self.surface.on_boundary(self.surface.nearest(points))]
             found = np.concatenate([found, points])
             if len(found) >= CD_POINTS:
                 break
         return found[:CD_POINTS]
+
+
+def landmark_scores(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """Both (68, 3)."""
+    predicted, truth = _centre_depth(predicted), _centre_depth(truth)
+    return {
+        "nme_2d": float(metrics.nme(predicted[:, :2], truth[:, :2])),
+        "nme_3d": float(metrics.nme(predicted, truth)),
+    }
 
 
 def _centre_depth(landmarks: np.ndarray) -> np.ndarray:

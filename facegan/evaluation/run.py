@@ -15,8 +15,9 @@ from facegan.data.splits import SPLITS
 from facegan.errors import InputError, require_one_of, require_within
 from facegan.evaluation import protocol
 from facegan.evaluation.report import Row, summarise
-from facegan.evaluation.systems import predict_all
+from facegan.evaluation.systems import SYSTEMS, predict_all
 from facegan.facemodel.face import FaceModel
+from facegan.inference.reconstructor import Reconstructor
 from facegan.io.atomic import write_atomically
 from facegan.io.tables import write_csv
 from facegan.networks.checkpoint import Checkpoint
@@ -31,6 +32,8 @@ class EvaluateSettings:
     data: DataSettings
     split: str
     landmarks: str
+    region_mm: float
+    surfaces: bool
     limit: int | None
     allow_training_photos: bool
     accelerator: str
@@ -38,7 +41,8 @@ class EvaluateSettings:
 
     def __post_init__(self) -> None:
         require_one_of("split", self.split, (*SPLITS, "all"))
-        require_one_of("landmarks", self.landmarks, ("given",))
+        require_one_of("landmarks", self.landmarks, ("given", "detected"))
+        require_within("region_mm", self.region_mm, 20, 500)
         if self.limit is not None:
             require_within("limit", self.limit, 1)
 
@@ -58,20 +62,31 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
             "use split=test, or allow_training_photos=true for a figure that says nothing of new photos"
         )
 
-    generator, baseline = checkpoint.generator.to(device), FaceModel.embedded()
+    model, detect = Reconstructor(checkpoint.generator, str(device)), settings.landmarks == "detected"
+    template = FaceModel.embedded().triangle_levels[-1]
 
     def score(sample: Sample, predictions: dict[str, protocol.Prediction]) -> list[Row]:
-        truth = protocol.Truth(sample, baseline.triangle_levels[-1])
-        scores = {system: truth.score(prediction) for system, prediction in predictions.items()}
-        scores["sampling floor"] = truth.floor()
-        about = {"name": sample.name, "yaw": round(sample.yaw, 1), "truth": photos.truth, "landmarks": "given"}
+        scores = {system: _landmark_row(predictions.get(system), sample) for system in SYSTEMS}
+        if settings.surfaces:
+            truth = protocol.Truth(
+                sample, template if sample.triangles is None else sample.triangles, settings.region_mm
+            )
+            for system in (system for system in SYSTEMS if scores[system]["found"]):
+                scores[system] |= truth.score(predictions[system])
+            scores["sampling floor"] = {"found": True, **truth.floor()}
+        about = {
+            "name": sample.name,
+            "yaw": round(sample.yaw, 1),
+            "truth": photos.truth,
+            "landmarks": settings.landmarks,
+        }
         return [{**about, "system": system, **values} for system, values in scores.items()]
 
     rows: list[Row] = []
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for start in track(range(0, count, _BATCH), "Scoring", transient=True):
             samples = [photos[index] for index in range(start, min(start + _BATCH, count))]
-            predictions = predict_all(generator, baseline, samples)
+            predictions = predict_all(model, samples, detect)
             rows += [row for sample_rows in pool.map(score, samples, predictions) for row in sample_rows]
 
     results = {
@@ -83,7 +98,7 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
         "landmarks": settings.landmarks,
         "truth": photos.truth,
         "protocol": {
-            "region_mm": protocol.REGION_MM,
+            "region_mm": settings.region_mm,
             "cd_points": protocol.CD_POINTS,
             "emd_points": protocol.EMD_POINTS,
         },
@@ -92,3 +107,11 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> dict[str, Any]:
     write_csv(out_dir / "samples.csv", rows)
     write_atomically(out_dir / "results.json", json.dumps(results, indent=2, allow_nan=False).encode())
     return results
+
+
+def _landmark_row(prediction: protocol.Prediction | None, sample: Sample) -> Row:
+    if prediction is None:
+        return {"found": False}
+    scores = {} if prediction.landmarks is None else protocol.landmark_scores(prediction.landmarks, sample.landmarks)
+    sureness = {} if prediction.confidence is None else {"confidence": prediction.confidence}
+    return {"found": scores.get("nme_2d", 0) < protocol.FOUND_NME, **scores, **sureness}

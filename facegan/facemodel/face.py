@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from facegan.facemodel.head import load_head_model
+from facegan.facemodel.head import HeadModel, load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.topology import subdivision_levels
 
@@ -28,6 +28,8 @@ class FaceModel(nn.Module):
     coarse_triangles: Tensor  # (F, 3)
     landmark_mean: Tensor  # (68, 3)
     landmark_basis: Tensor  # (K + 52, 68, 3)
+    coarse_mean: Tensor  # the same two on the second level
+    coarse_basis: Tensor
 
     def __init__(self, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
         """`prefix` is what its keys start with in a larger module's state."""
@@ -35,12 +37,16 @@ class FaceModel(nn.Module):
         for name in ("mean", "basis", "spread", "anchors", "anchor_weights", "coarse_triangles"):
             self.register_buffer(name, torch.tensor(arrays[prefix + name]))
         self.triangle_levels = subdivision_levels(arrays[prefix + "coarse_triangles"], LEVELS)
-        self.register_buffer("landmark_mean", self._on_template(self.mean, LANDMARK_COUNT), persistent=False)
-        self.register_buffer("landmark_basis", self._on_template(self.basis, LANDMARK_COUNT), persistent=False)
+        for name, count in (("landmark", LANDMARK_COUNT), ("coarse", self.triangle_levels[1].max() + 1)):
+            self.register_buffer(f"{name}_mean", self._on_template(self.mean, count), persistent=False)
+            self.register_buffer(f"{name}_basis", self._on_template(self.basis, count), persistent=False)
 
     @classmethod
     def embedded(cls) -> "FaceModel":
-        head = load_head_model()
+        return cls.of_head(load_head_model())
+
+    @classmethod
+    def of_head(cls, head: HeadModel) -> "FaceModel":
         support, anchors = np.unique(head.anchors, return_inverse=True)
         arrays = {
             "mean": head.mean[support],
@@ -52,9 +58,11 @@ class FaceModel(nn.Module):
         }
         return cls(arrays)
 
-    def forward(self, coefficients: Tensor) -> Tensor:
-        """(B, K + 52) -> the finest level, (B, V, 3)."""
-        return self._on_template(self.mean + torch.tensordot(coefficients, self.basis, 1), len(self.anchors))
+    def forward(self, coefficients: Tensor, count: int | None = None) -> Tensor:
+        """(..., K + 52) -> the finest level, (..., V, 3), or its first `count` vertices."""
+        if count and count <= len(self.coarse_mean):
+            return (self.coarse_mean + torch.tensordot(coefficients, self.coarse_basis, 1))[..., :count, :]
+        return self._on_template(self.mean + torch.tensordot(coefficients, self.basis, 1), count or len(self.anchors))
 
     def landmarks(self, coefficients: Tensor) -> Tensor:
         """(B, K + 52) -> (B, 68, 3)."""

@@ -10,7 +10,7 @@ from facegan.facemodel.face import EXPRESSION_COUNT, FaceModel
 from facegan.geometry.alignment import Similarity, nearest_rotation, small_motions, small_rotation
 
 LANDMARK_NOISE_MM = 1.0
-ITERATIONS = 6
+ITERATIONS, GUIDED_ITERATIONS = 6, 3
 _BOUND_STIFFNESS = 1e5
 
 
@@ -19,49 +19,70 @@ class Fit(NamedTuple):
     coefficients: Tensor  # (B, K + 52)
 
 
-@torch.no_grad()
-def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False) -> Fit:
+class Guidance(NamedTuple):
+    """What a network knows beyond the landmarks."""
+
+    weights: Tensor  # (B, 68, 2 or 3): how many ordinary landmarks each coordinate is worth
+    expected: Tensor  # (B, K + 52): the prior's mean
+
+
+def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False, guidance: Guidance | None = None) -> Fit:
     """The most probable face for `landmarks`, (B, 68, 2) or (B, 68, 3), by Gauss-Newton.
 
     Expressions stay within 0 to 1. Without depth, the landmarks' mean depth is put at 0.
     `rigid` poses the average face. Landmarks that are not finite, or all in one place, give NaN.
+    Gradients flow through the last step only, which at the solution is nearly all of them.
     """
-    batch, _, axes = landmarks.shape
-    centre = landmarks.mean(1, keepdim=True)
-    target = landmarks - centre
-    rotation, scale = _starting_pose(model.landmark_mean, target)
-    coefficients = landmarks.new_zeros(batch, len(model.basis))
-    basis = model.landmark_basis - model.landmark_basis.mean(1, keepdim=True)
-    is_expression = torch.arange(len(basis), device=basis.device) >= len(basis) - EXPRESSION_COUNT
+    iterations = ITERATIONS if guidance is None else GUIDED_ITERATIONS
+    weights, expected = guidance or (torch.ones_like(landmarks), landmarks.new_zeros(len(landmarks), len(model.basis)))
+    axes, count = landmarks.shape[2], len(model.basis)
+    is_expression = torch.arange(count, device=landmarks.device) >= count - EXPRESSION_COUNT
     prior = (LANDMARK_NOISE_MM / model.spread) ** 2
-    if rigid:
-        basis = torch.zeros_like(basis)
+    basis = torch.zeros_like(model.landmark_basis) if rigid else model.landmark_basis
     basis_by_axis = basis.permute(2, 0, 1).contiguous()  # turning it is then one wide product for the batch
+    weights, target = weights.mT, landmarks.mT  # (B, axes, 68), as the Jacobian's columns go
+    shares = weights / weights.sum(2, keepdim=True)
 
-    for _ in range(ITERATIONS):
-        shape = model.landmarks(coefficients)
-        shape = (shape - shape.mean(1, keepdim=True)) @ rotation.mT
-        modes = torch.tensordot(rotation[:, :axes], basis_by_axis, 1).transpose(1, 2).flatten(2)
-        jacobian = torch.cat([small_motions(shape)[..., :axes].mT.flatten(2), modes], dim=1)
+    def improve(rotation: Tensor, scale: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        shape = model.landmarks(coefficients) @ rotation.mT
+        modes = torch.tensordot(rotation[:, :axes], basis_by_axis, 1).transpose(1, 2)
         # Solving for the coefficients themselves, not a step, keeps the prior and the bounds simple.
-        residual = (target / scale[:, None, None] - shape[..., :axes]).mT.flatten(1)
-        residual = residual + (coefficients[:, None] @ modes)[:, 0]
+        residual = target / scale[:, None, None] - (model.landmark_mean @ rotation.mT).mT[:, :axes]
+        rows = torch.cat([small_motions(shape)[..., :axes].mT, modes, residual[:, None]], dim=1)
+        # Taking out the weighted means leaves no translation to solve for.
+        rows = ((rows - (rows * shares[:, None]).sum(3, keepdim=True)) * weights[:, None].sqrt()).flatten(2)
+        products = rows[:, :-1] @ rows.mT
         too_high = is_expression & (coefficients > 1)
         outside = too_high | (is_expression & (coefficients < 0))
-        hessian = jacobian @ jacobian.mT + torch.diag_embed(pad(prior + _BOUND_STIFFNESS * outside, (4, 0)))
-        pull = jacobian @ residual[..., None] + pad(_BOUND_STIFFNESS * too_high, (4, 0))[..., None]
-        solution = torch.cholesky_solve(pull, torch.linalg.cholesky_ex(hessian).L)[..., 0]
-        rotation, scale = small_rotation(solution[:, :3]) @ rotation, scale * solution[:, 3].exp()
-        coefficients = solution[:, 4:]
+        hessian = products[..., :-1] + torch.diag_embed(pad(prior + _BOUND_STIFFNESS * outside, (4, 0)))
+        pull = products[..., -1] + pad(prior * expected + _BOUND_STIFFNESS * too_high, (4, 0))
+        solution = _solve(hessian, pull)
+        return small_rotation(solution[:, :3]) @ rotation, scale * solution[:, 3].exp(), solution[:, 4:]
+
+    with torch.no_grad():
+        state = (*_starting_pose(model.landmark_mean, landmarks), expected.detach())
+        for _ in range(iterations - 1):
+            state = improve(*state)
+    rotation, scale, coefficients = improve(*state)
 
     coefficients = torch.where(is_expression, coefficients.clamp(0, 1), coefficients)
-    turned_centre = scale[:, None, None] * model.landmarks(coefficients).mean(1, keepdim=True) @ rotation.mT
-    return Fit(Similarity(rotation, scale, (pad(centre, (0, 3 - axes)) - turned_centre)[:, 0]), coefficients)
+    turned = (scale[:, None, None] * model.landmarks(coefficients) @ rotation.mT).mT
+    shift = ((target - turned[:, :axes]) * shares).sum(2)
+    return Fit(Similarity(rotation, scale, torch.cat([shift, -turned[:, axes:].mean(2)], dim=1)), coefficients)
 
 
-def _starting_pose(mean: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+def _solve(hessian: Tensor, pull: Tensor) -> Tensor:
+    """(B, N, N) positive definite, (B, N) -> (B, N)."""
+    factor = torch.linalg.cholesky_ex(hessian.detach()).L
+    solution = torch.cholesky_solve(pull.detach()[..., None], factor)
+    if hessian.requires_grad:  # a step of refinement has the solution's gradient, at far less cost than Cholesky's
+        solution = solution + torch.cholesky_solve(pull[..., None] - hessian @ solution, factor)
+    return solution[..., 0]
+
+
+def _starting_pose(mean: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
     """The rotation (B, 3, 3) and scale (B,) nearest to the best affine camera."""
-    mean = mean - mean.mean(0)
+    mean, target = mean - mean.mean(0), landmarks - landmarks.mean(1, keepdim=True)
     camera = target[..., :2].mT @ mean @ torch.linalg.inv(mean.T @ mean)
     rotation = nearest_rotation(pad(camera, (0, 0, 0, 1)))
     return rotation, (rotation[:, :2] * camera).sum((1, 2)) / 2

@@ -1,6 +1,6 @@
 """The embedded head model, baked from Anny by `scripts/bake_head_model`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -51,6 +51,26 @@ class HeadModel:
         """A head (N, 3) -> the face template on it, (V, 3)."""
         return np.einsum("vk,vkc->vc", self.anchor_weights, vertices[self.anchors])
 
+    def with_template_vertices(self) -> "HeadModel":
+        """The same head, with each of the template's vertices added as one that no triangle uses."""
+
+        def extended(values: np.ndarray) -> np.ndarray:
+            return np.concatenate([values, self.face_of(values)])
+
+        added = len(self.mean) + np.arange(len(self.anchors))
+        labels = {
+            name: np.pad(getattr(self, name), (0, len(added))) for name in ("part", "lid_ring", "lip_ring", "ear")
+        }
+        return replace(
+            self,
+            mean=extended(self.mean),
+            identity=np.stack([extended(mode) for mode in self.identity]),
+            expression=np.stack([extended(mode) for mode in self.expression]),
+            anchors=added[:, None].repeat(3, axis=1),
+            anchor_weights=np.tile(np.array([1, 0, 0], np.float32), (len(added), 1)),
+            **labels,
+        )
+
     def save(self, path: Path, credit: str) -> None:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         header = {"expression_names": arrays.pop("expression_names"), "credit": credit}
@@ -58,8 +78,8 @@ class HeadModel:
 
 
 @cache
-def load_head_model() -> HeadModel:
-    arrays, header = _FORMAT.read(HEAD_FILE)
+def load_head_model(path: Path = HEAD_FILE) -> HeadModel:
+    arrays, header = _FORMAT.read(path)
     widened = {
         name: array.astype(np.float32 if array.dtype.kind == "f" else np.int64) for name, array in arrays.items()
     }

@@ -64,8 +64,8 @@ def draw_expression(random: np.random.Generator, names: Sequence[str]) -> np.nda
     return weights.clip(0, 1)
 
 
-def draw_angles(random: np.random.Generator) -> tuple[float, float, float]:
-    """Yaw, pitch and roll in degrees: mostly near frontal, with yaw out to ±90°."""
-    yaw = random.uniform(-90, 90) if random.random() < 0.6 else random.normal(0, 20)
+def draw_angles(random: np.random.Generator, turned_share: float) -> tuple[float, float, float]:
+    """Yaw, pitch and roll in degrees. Yaw is even out to ±90° in `turned_share`, and near frontal otherwise."""
+    yaw = random.uniform(-90, 90) if random.random() < turned_share else random.normal(0, 20)
     pitch, roll = random.normal(0, [14, 11]).clip(-45, 45)
     return float(np.clip(yaw, -90, 90)), pitch, roll

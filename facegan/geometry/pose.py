@@ -4,10 +4,48 @@ Positive yaw faces image left, positive pitch looks up, and positive roll turns 
 The head pitches about its own axis, then yaws, and the picture then rolls.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial.transform import Rotation
+
+
+@dataclass(frozen=True)
+class Pose:
+    """From the head frame to the image frame: scale · rotation · x + translation. Angles are in degrees."""
+
+    rotation: np.ndarray  # (3, 3)
+    scale: float  # pixels per nominal millimetre
+    translation: np.ndarray  # (3,)
+
+    @property
+    def yaw(self) -> float:
+        return angles_of_rotation(self.rotation)[0]
+
+    @property
+    def pitch(self) -> float:
+        return angles_of_rotation(self.rotation)[1]
+
+    @property
+    def roll(self) -> float:
+        return angles_of_rotation(self.rotation)[2]
+
+    def apply(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) in the head frame -> the image frame."""
+        return points @ (self.scale * self.rotation.T).astype(np.float32) + self.translation.astype(np.float32)
+
+    def __repr__(self) -> str:
+        return f"Pose(yaw={self.yaw:.1f}, pitch={self.pitch:.1f}, roll={self.roll:.1f}, scale={self.scale:.3g})"
 
 
 def rotation_from_angles(yaw: float, pitch: float, roll: float) -> np.ndarray:
     """Degrees -> the (3, 3) rotation that takes a frontal head to this pose."""
     return Rotation.from_euler("xyz", [-pitch, yaw, roll], degrees=True).as_matrix()
+
+
+def angles_of_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
+    """Yaw, pitch and roll. Toward a yaw of ±90°, pitch and roll become one motion, and can't be told apart."""
+    nod, yaw, roll = Rotation.from_matrix(rotation).as_euler("xyz", degrees=True, suppress_warnings=True)
+    if abs(nod) > 90:  # a head turned past its profile, not one that looks between its own feet
+        nod, yaw, roll = ((angle + 180) % 360 - 180 for angle in (nod + 180, 180 - yaw, roll + 180))
+    return float(yaw), float(-nod), float(roll)

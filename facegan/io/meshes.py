@@ -1,15 +1,113 @@
 """Mesh files: y up, z toward the viewer, outward normals."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
+from PIL import Image
 
+from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
+from facegan.io.images import encode_image
+
+MESH_SUFFIXES = (".ply", ".obj", ".glb")
+# Negating y and z is a half turn, so a mesh is not mirrored and keeps its winding.
+_TO_FILE_AXES = np.array([1, -1, -1])
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices: np.ndarray  # (V, 3) along the image frame's axes
+    triangles: np.ndarray  # (F, 3)
+    uv: np.ndarray | None = None  # (V, 2) from 0 to 1, rightward and downward
+    texture: np.ndarray | None = None  # (S, S, 3) uint8
+    morphs: Mapping[str, tuple[float, np.ndarray]] = field(default_factory=dict)  # weight in `vertices`, and (V, 3)
+
+
+def write_mesh(path: Path, mesh: Mesh, in_image_frame: bool = False) -> None:
+    """`mesh` is in millimetres, unless it is `in_image_frame`, when its numbers are written as they are."""
+    suffix = path.suffix.lower()
+    if suffix not in MESH_SUFFIXES:
+        raise InputError(f"{path}: a mesh file must end in {', '.join(MESH_SUFFIXES)}")
+    if mesh.morphs and suffix != ".glb":
+        raise InputError(f"{path}: only a GLB file can carry morph targets")
+    axes = np.ones(3) if in_image_frame else _TO_FILE_AXES / (1000 if suffix == ".glb" else 1)
+    if suffix == ".glb":
+        write_atomically(path, _glb(mesh, axes))
+    elif suffix == ".ply":
+        coloured = as_trimesh(mesh, axes)
+        if mesh.texture is not None:
+            coloured.visual = trimesh.visual.ColorVisuals(vertex_colors=coloured.visual.to_color().vertex_colors)
+        write_atomically(path, trimesh.exchange.ply.export_ply(coloured))
+    else:
+        _write_obj(path, mesh, axes, "facegan; " + ("image frame, pixels" if in_image_frame else "millimetres"))
 
 
 def write_obj(path: Path, vertices: np.ndarray, triangles: np.ndarray) -> None:
-    """`vertices` (V, 3) are in millimetres, along the image frame's axes."""
-    # Negating y and z is a half turn, so the mesh is not mirrored and keeps its winding.
-    mesh = trimesh.Trimesh(vertices * [1, -1, -1], triangles, process=False)
-    write_atomically(path, trimesh.exchange.obj.export_obj(mesh, digits=3, header="facegan; millimetres").encode())
+    write_mesh(path, Mesh(vertices, triangles))
+
+
+def read_mesh(path: Path) -> Mesh:
+    """The file's own numbers, as one surface: seams are joined, polygons split, and unused vertices dropped."""
+    try:
+        loaded = trimesh.load_mesh(path, skip_materials=True)
+        loaded.merge_vertices(merge_tex=True, merge_norm=True)
+    except Exception as error:  # trimesh's parsers raise whatever the damage happens to trip
+        raise InputError(f"{path} can't be read as a mesh ({error})") from error
+    if not len(loaded.faces):
+        raise InputError(f"{path} has no triangles")
+    return Mesh(np.array(loaded.vertices, np.float32), np.array(loaded.faces))
+
+
+def as_trimesh(mesh: Mesh, axes: np.ndarray = _TO_FILE_AXES) -> Any:
+    visual = None
+    if mesh.uv is not None and mesh.texture is not None:
+        image = Image.open(BytesIO(encode_image(mesh.texture, "JPEG")))  # trimesh keeps a JPEG one, and is quick
+        skin = trimesh.visual.material.PBRMaterial(
+            baseColorFactor=[255] * 4, baseColorTexture=image, metallicFactor=0, roughnessFactor=0.85, doubleSided=True
+        )
+        visual = trimesh.visual.TextureVisuals(mesh.uv * [1, -1] + [0, 1], skin)
+    return trimesh.Trimesh(mesh.vertices * axes, mesh.triangles, visual=visual, process=False)
+
+
+def _write_obj(path: Path, mesh: Mesh, axes: np.ndarray, header: str) -> None:
+    plain = as_trimesh(mesh, axes)
+    if mesh.texture is not None:
+        # A name of its own, so that the texture can't replace the photo that it came from.
+        plain.visual.material = trimesh.visual.material.SimpleMaterial(
+            plain.visual.material.baseColorTexture,
+            diffuse=[255] * 4,
+            specular=[0, 0, 0, 255],
+            name=f"{path.stem}.texture",
+        )
+    text, others = trimesh.exchange.obj.export_obj(
+        plain, return_texture=True, digits=4, mtl_name=f"{path.stem}.mtl", header=header
+    )
+    for name, content in {**others, path.name: text.encode()}.items():
+        write_atomically(path.with_name(name), content)
+
+
+def _glb(mesh: Mesh, axes: np.ndarray) -> bytes:
+    shown = as_trimesh(mesh, axes)
+    # Viewers add the targets at their weights, so those are taken out of the base, but not of its normals.
+    base, normals = shown.copy(), shown.vertex_normals
+    base.vertices = shown.vertices - sum(weight * offsets for weight, offsets in mesh.morphs.values()) * axes
+    base.vertex_normals = normals
+
+    def add_morph_targets(buffers: dict[str, bytes], tree: dict[str, Any]) -> None:
+        (entry,), first = tree["meshes"], len(tree["accessors"])
+        for name, (_, offsets) in mesh.morphs.items():
+            values = (offsets * axes).astype("<f4")
+            bounds = {"min": values.min(0).tolist(), "max": values.max(0).tolist()}
+            floats = {"componentType": 5126, "type": "VEC3", "count": len(values)}
+            tree["accessors"][name], buffers[name] = {"bufferView": len(buffers), **floats, **bounds}, values.tobytes()
+        entry["primitives"][0]["targets"] = [{"POSITION": first + index} for index in range(len(mesh.morphs))]
+        entry["weights"] = [weight for weight, _ in mesh.morphs.values()]
+        entry["extras"] = {"targetNames": list(mesh.morphs)}
+
+    extra = add_morph_targets if mesh.morphs else None
+    return trimesh.exchange.gltf.export_glb(base, include_normals=True, buffer_postprocessor=extra)

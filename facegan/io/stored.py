@@ -1,7 +1,7 @@
 """The container for weights, models and caches: safetensors with a versioned JSON header."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from facegan.io.atomic import write_atomically
 @dataclass(frozen=True)
 class StoredFormat:
     kind: str
-    version: int
+    version: int  # the one written; readers take every earlier one too
 
     def write(self, path: Path, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
         text = json.dumps({**header, "kind": self.kind, "format_version": self.version})
@@ -25,21 +25,31 @@ class StoredFormat:
         write_atomically(path, save(contiguous, metadata={"facegan": text}))
 
     def read(self, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        file, header = self._open(path)
+        with file:
+            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+
+    def open_rows(self, path: Path) -> Callable[[int], dict[str, np.ndarray]]:
+        """A function that reads one row of every array, for a file too large to hold in memory."""
+        file, _ = self._open(path)
+        return lambda row: {name: file.get_slice(name)[row : row + 1][0] for name in file.keys()}  # noqa: SIM118
+
+    def _open(self, path: Path) -> tuple[Any, dict[str, Any]]:
         if not path.is_file():
             raise InputError(f"{path}: no such {self.kind} file")
         try:
-            with safe_open(path, framework="numpy") as file:
-                header = json.loads((file.metadata() or {}).get("facegan", "{}"))
-                self._check(path, header)
-                return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+            file = safe_open(path, framework="numpy")
+            header = json.loads((file.metadata() or {}).get("facegan", "{}"))
         except (SafetensorError, json.JSONDecodeError) as error:
             raise InputError(f"{path} is damaged, or is not a facegan {self.kind} file ({error})") from error
+        self._check(path, header)
+        return file, header
 
     def _check(self, path: Path, header: Mapping[str, Any]) -> None:
         if header.get("kind") != self.kind:
             raise InputError(f"{path} is not a facegan {self.kind} file")
-        if header.get("format_version") != self.version:
+        if header.get("format_version") not in range(1, self.version + 1):
             raise InputError(
                 f"{path} has {self.kind} format {header.get('format_version')}, "
-                f"and this facegan reads format {self.version}; upgrade facegan"
+                f"and this facegan reads up to format {self.version}; upgrade facegan"
             )

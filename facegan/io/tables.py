@@ -1,20 +1,29 @@
 """CSV files of results."""
 
 import csv
-from collections.abc import Mapping, Sequence
-from io import StringIO
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from facegan.io.atomic import write_atomically
+from facegan.io.atomic import replacing
+
+Row = Mapping[str, object]
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """The columns are all the rows' keys, in the order first seen. A missing value is an empty cell."""
-    text = StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-    write_atomically(path, text.getvalue().encode())
+@contextmanager
+def open_csv(path: Path, columns: Iterable[str]) -> Iterator[Callable[[Row], None]]:
+    """A function that adds a row. A missing value is an empty cell. The file appears when the block ends well."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(columns))
+        writer.writeheader()
+        yield lambda row: writer.writerow({key: _as_text(value) for key, value in row.items()})
+
+
+def write_csv(path: Path, rows: Sequence[Row]) -> None:
+    """The columns are all the rows' keys, in the order first seen."""
+    with open_csv(path, dict.fromkeys(key for row in rows for key in row)) as add:
+        for row in rows:
+            add(row)
 
 
 def _as_text(value: object) -> object:

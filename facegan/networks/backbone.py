@@ -61,6 +61,7 @@ BACKBONES: dict[str, tuple[Callable[[str], Backbone], str]] = {
     "resnet18": (_torchvision_resnet, "timm/resnet18.a1_in1k"),
     "mobilenetv3_small_100": (_timm_features, "timm/mobilenetv3_small_100.lamb_in1k"),
     "mobilenetv3_large_100": (_timm_features, "timm/mobilenetv3_large_100.ra_in1k"),
+    "mobilenetv4_conv_small": (_timm_features, "timm/mobilenetv4_conv_small.e2400_r224_in1k"),
 }
 
 
@@ -69,14 +70,18 @@ def build_backbone(name: str) -> Backbone:
 
 
 def load_imagenet_weights(backbone: Backbone, name: str) -> None:
-    """Downloads them once; later calls make no request."""
+    weights = load_file(imagenet_file(name))
+    backbone.network.load_state_dict({key: weights[key] for key in backbone.network.state_dict()})
+
+
+def imagenet_file(name: str) -> str:
+    """Downloads it once; later calls make no request."""
     repository, file = BACKBONES[name][1], "model.safetensors"
     cached = try_to_load_from_cache(repository, file)
     try:
-        weights = load_file(cached if isinstance(cached, str) else hf_hub_download(repository, file))
+        return cached if isinstance(cached, str) else hf_hub_download(repository, file)
     except OSError as error:
         raise InputError(
             f"can't download {repository} from Hugging Face ({type(error).__name__}); "
             "copy it into the Hugging Face cache, or train with pretrained=false"
         ) from error
-    backbone.network.load_state_dict({key: weights[key] for key in backbone.network.state_dict()})

@@ -1,6 +1,7 @@
 """A trained generator as one safetensors file, with a record of the photos that it trained on."""
 
 from dataclasses import asdict, dataclass
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from facegan.io.stored import StoredFormat
 from facegan.networks.generator import Generator, GeneratorSettings
 
 WEIGHTS_FILE = "model.safetensors"
-_FORMAT = StoredFormat("checkpoint", 1)
+RELEASE = "release"  # in place of a path: the shipped model
+_FORMAT = StoredFormat("checkpoint", 2)
 
 
 @dataclass(frozen=True)
@@ -21,18 +23,21 @@ class Checkpoint:
     trained_on: frozenset[int]  # fingerprints of photos, those of the checkpoint it started from included
 
     def save(self, path: Path) -> None:
-        arrays = {name: tensor.cpu().numpy() for name, tensor in self.generator.state_dict().items()}
+        arrays = {name: _compact(tensor.cpu().numpy()) for name, tensor in self.generator.state_dict().items()}
         arrays["trained_on"] = np.array(sorted(self.trained_on), np.int64)
         _FORMAT.write(path, arrays, {"generator": asdict(self.generator.settings)})
 
     @classmethod
     def load(cls, path: str | Path) -> "Checkpoint":
-        """`path` is the file or its run's folder. The generator is on the CPU, in evaluation mode."""
-        path = Path(path).expanduser()
+        """`path` is the file, its run's folder, or `release`. The generator is on the CPU, in evaluation mode."""
+        path = release_file() if path == RELEASE else Path(path).expanduser()
         if path.suffix == ".ckpt" and path.is_file():
             raise InputError(f"{path} is for resuming; the weights are in {path.with_name(WEIGHTS_FILE)}")
         path = path / WEIGHTS_FILE if path.is_dir() else path
         arrays, header = _FORMAT.read(path)
+        arrays = {
+            name: array.astype(np.float32) if array.dtype == np.float16 else array for name, array in arrays.items()
+        }
         try:
             trained_on = frozenset(arrays.pop("trained_on").tolist())
             face_model = FaceModel(arrays, prefix="face_model.")
@@ -41,3 +46,17 @@ class Checkpoint:
         except (KeyError, TypeError, RuntimeError, InputError) as error:
             raise InputError(f"{path} doesn't hold the generator that its header describes: {error}") from error
         return cls(generator.eval(), trained_on)
+
+
+def release_file() -> Path:
+    return Path(str(files("facegan.checkpoints") / "release.safetensors"))
+
+
+def _compact(array: np.ndarray) -> np.ndarray:
+    """In half precision if that loses nothing, as for the face model's modes."""
+    with np.errstate(over="ignore"):
+        return (
+            array.astype(np.float16)
+            if array.dtype == np.float32 and (array.astype(np.float16) == array).all()
+            else array
+        )

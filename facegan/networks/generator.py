@@ -1,16 +1,21 @@
 """A crop and its landmarks in, a face mesh out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
 from facegan.errors import InputError, require_one_of, require_within
 from facegan.facemodel.face import LEVELS, FaceModel
-from facegan.facemodel.fitting import Fit, fit_landmarks
+from facegan.facemodel.fitting import Fit, Guidance, fit_landmarks
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.landmarks.protocol import GIVEN_ERROR_MM
 from facegan.networks.backbone import BACKBONES, build_backbone
 from facegan.networks.block import ReconstructionBlock
+from facegan.networks.locator import Located, Locator
+from facegan.networks.referee import Referee, Verdict
 from facegan.networks.templates import TEMPLATES
 
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -26,6 +31,7 @@ class GeneratorSettings:
     widths: list[int]  # one per block; spare ones are ignored
     octaves: int  # of the sines that tell a block which vertex it is at
     offset_mm: float  # what an output of 1 moves a vertex by in the first block; halved at each level
+    locator: int = 0  # the width of the part that finds the landmarks itself; 0 takes them as they come
 
     def __post_init__(self) -> None:
         require_one_of("model.backbone", self.backbone, BACKBONES)
@@ -34,6 +40,9 @@ class GeneratorSettings:
         require_within("model.blocks", self.blocks, 1, 16)
         require_within("model.octaves", self.octaves, 0, 10)
         require_within("model.offset_mm", self.offset_mm, 1e-3, 1e3)
+        require_within("model.locator", self.locator, 0, 1024)
+        if self.locator and self.template != "face":
+            raise InputError("model.locator needs model.template=face")
         if len(self.widths) < self.blocks:
             raise InputError(f"model.widths={self.widths} needs a width for each of the {self.blocks} blocks")
         for width in self.widths:
@@ -47,7 +56,14 @@ class Reconstruction:
     fit: Fit  # of the face model to the landmarks
     before: list[Tensor]  # (B, Vi, 3) as each block received it
     after: list[Tensor]  # (B, Vi, 3) as each block left it
-    finest: Tensor  # (B, V, 3) the result, on the template's finest level whatever the number of blocks
+    refine: Callable[[], Tensor]  # makes `finest`, which training doesn't need
+    located: Located | None = None  # these two only with a locator
+    verdict: Verdict | None = None
+
+    @cached_property
+    def finest(self) -> Tensor:
+        """(B, V, 3) the result, on the template's finest level whatever the number of blocks."""
+        return self.refine()
 
     @property
     def vertices(self) -> Tensor:
@@ -58,6 +74,7 @@ class Reconstruction:
 class Generator(nn.Module):
     pixel_mean: Tensor
     pixel_spread: Tensor
+    unit_centre: Tensor
 
     def __init__(self, settings: GeneratorSettings, face_model: FaceModel | None = None) -> None:
         super().__init__()
@@ -65,32 +82,46 @@ class Generator(nn.Module):
         self.face_model = face_model or FaceModel.embedded()
         self.template = TEMPLATES[settings.template](self.face_model)
         self.backbone = build_backbone(settings.backbone)
+        channels = self.backbone.channels
+        if settings.locator:
+            self.locator, self.referee = Locator(channels, settings.locator, len(self.face_model.basis)), Referee()
+            channels = [*channels[:-1], settings.locator]
         self.blocks = nn.ModuleList()
         for level, width in enumerate(settings.widths[: settings.blocks]):
             rest = self.template.rest[: self.template.graph(level).vertex_count]
-            self.blocks.append(
-                ReconstructionBlock(self.backbone.channels, _LANDMARK_WIDTH, width, rest, settings.octaves)
-            )
+            self.blocks.append(ReconstructionBlock(channels, _LANDMARK_WIDTH, width, rest, settings.octaves))
         self.register_buffer("pixel_mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("pixel_spread", torch.tensor(_IMAGENET_SPREAD).view(3, 1, 1), persistent=False)
+        self.register_buffer("unit_centre", torch.tensor([0.5, 0.5, 0]), persistent=False)
 
     @property
     def triangles(self) -> Tensor:
         """(F, 3) of `Reconstruction.vertices`."""
         return self.template.graph(LEVELS - 1).triangles
 
-    def forward(self, images: Tensor, landmarks: Tensor, mixed_precision: bool = False) -> Reconstruction:
+    def forward(
+        self, images: Tensor, landmarks: Tensor, mixed_precision: bool = False, error_mm: Tensor | None = None
+    ) -> Reconstruction:
         """`images` (B, 3, S, S) uint8 RGB crops; `landmarks` (B, 68, 2) in their pixels.
 
+        `error_mm` (B,) is how far off the landmarks may be, which a locator goes by; by default they are trusted.
         With `mixed_precision`, features are bfloat16. Coordinates and sampling grids never are.
         """
         self._check(images, landmarks)
         low_precision = torch.autocast(images.device.type, torch.bfloat16, enabled=mixed_precision)
-        fit = fit_landmarks(self.face_model, landmarks)
-        start = self.template.start(self.face_model, fit.coefficients)
-        described = self.describe(landmarks, fit)
         with low_precision:
             maps = self.backbone(self.normalise(images))
+        located = verdict = guidance = None
+        if self.settings.locator:
+            located = self.locator([features.float() for features in maps])
+            error_mm = landmarks.new_full((len(landmarks),), GIVEN_ERROR_MM) if error_mm is None else error_mm
+            verdict = self.referee(self.to_unit(landmarks), error_mm, located)
+            landmarks, guidance = self.from_unit(verdict.points), Guidance(verdict.weights, located.expected)
+            maps = [*maps[:-1], located.features.to(maps[-1].dtype)]
+        fit = fit_landmarks(self.face_model, landmarks, guidance=guidance)
+        start = self.template.start(self.face_model, fit.coefficients, len(self.blocks) - 1)
+        with torch.no_grad():
+            described = self.describe(landmarks[..., :2], fit)
 
         before, after = [], []
         offsets = torch.zeros_like(start[:, : self.template.graph(0).vertex_count])
@@ -103,8 +134,19 @@ class Generator(nn.Module):
             before.append(vertices)
             after.append(vertices + step)
             offsets = self.template.subdivide(offsets + step, level, level + 1)
-        finest = start + self.template.subdivide(offsets, len(self.blocks), LEVELS)
-        return Reconstruction(fit, before, after, finest)
+
+        def refine() -> Tensor:
+            detail = self.template.subdivide(offsets, len(self.blocks), LEVELS)
+            return self.template.start(self.face_model, fit.coefficients) + detail
+
+        return Reconstruction(fit, before, after, refine, located, verdict)
+
+    def to_unit(self, points: Tensor) -> Tensor:
+        """The crop's pixels (..., 2 or 3) -> -0.5 to 0.5 across it; depth is only scaled."""
+        return points / (self.settings.image_size - 1) - self.unit_centre[: points.shape[-1]]
+
+    def from_unit(self, points: Tensor) -> Tensor:
+        return (points + self.unit_centre[: points.shape[-1]]) * (self.settings.image_size - 1)
 
     def normalise(self, images: Tensor) -> Tensor:
         return ((images - self.pixel_mean) / self.pixel_spread).contiguous(memory_format=torch.channels_last)

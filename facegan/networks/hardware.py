@@ -1,5 +1,7 @@
 """Which device runs the networks, and whether bfloat16 pays on it."""
 
+import re
+
 import torch
 
 from facegan.errors import InputError, require_one_of
@@ -9,10 +11,15 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 
 def choose_device(key: str, accelerator: str) -> torch.device:
     """`key` is the setting's name, for the error."""
-    require_one_of(key, accelerator, ("auto", "cpu", "cuda"))
-    if accelerator == "cuda" and not torch.cuda.is_available():
-        raise InputError(f"{key}=cuda, but torch finds no GPU")
-    return torch.device("cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu")
+    name = str(accelerator)
+    if not re.fullmatch(r"cuda:\d+", name):
+        require_one_of(key, name, ("auto", "cpu", "cuda"))
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"{key}={name}, but torch finds no {'such ' if device.index else ''}GPU")
+    return device
 
 
 def use_mixed_precision(precision: str, device: torch.device) -> bool:

@@ -29,9 +29,9 @@ class Template(nn.Module):
             values = self.graph(coarser).midpoints.batch_first(values)
         return values
 
-    def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
-        """The landmark fit's coefficients (B, K) -> the finest level before any offset, (B, V, 3)."""
-        return self.rest.expand(len(coefficients), -1, -1)
+    def start(self, model: FaceModel, coefficients: Tensor, level: int = LEVELS) -> Tensor:
+        """The landmark fit's coefficients (B, K) -> a level before any offset, (B, V, 3)."""
+        return self.rest[: self.graph(level).vertex_count].expand(len(coefficients), -1, -1)
 
 
 class AverageFace(Template):
@@ -47,8 +47,8 @@ class AverageFace(Template):
 class FaceTemplate(AverageFace):
     """The face model, fitted to the landmarks."""
 
-    def start(self, model: FaceModel, coefficients: Tensor) -> Tensor:
-        return model(coefficients)
+    def start(self, model: FaceModel, coefficients: Tensor, level: int = LEVELS) -> Tensor:
+        return model(coefficients, self.graph(level).vertex_count)
 
 
 class HalfSphere(Template):

@@ -1,68 +1,44 @@
-"""Batches as a pure function of the seed and the step, which is what makes resuming exact."""
+"""The training batches and the validation examples, for Lightning."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
-import numpy as np
 import pytorch_lightning as pl
-from torch.utils.data import DataLoader, Dataset, default_collate
+from torch.utils.data import DataLoader
 
-from facegan.data import augmentation
 from facegan.data.crop import Crop
 from facegan.data.examples import Example, make_example
-from facegan.data.sample import PhotoSet
+from facegan.data.starts import Starts
 from facegan.errors import InputError
+from facegan.facemodel.face import FaceModel
+from facegan.landmarks.protocol import Sighting
+from facegan.training.batches import TrainingBatches
 from facegan.training.settings import TrainSettings
 
 
-class TrainingBatches(Dataset):
-    def __init__(self, photos: PhotoSet, settings: TrainSettings) -> None:
-        self.photos, self.settings = photos, settings
-
-    def __getitem__(self, step: int) -> Example | InputError:
-        try:
-            return self.batch(step)
-        except InputError as error:
-            return error  # raised in a worker, it would reach the user wrapped in a traceback
-
-    def batch(self, step: int) -> Example:
-        size = self.settings.batch_size
-        return default_collate([self._example(step * size + slot) for slot in range(size)])
-
-    def _example(self, position: int) -> Example:
-        random = np.random.default_rng([self.settings.seed, position])
-        if self.photos.endless:
-            sample = self.photos[int(random.integers(len(self.photos)))]
-        else:
-            epoch, place = divmod(position, len(self.photos))
-            sample = self.photos[int(_shuffled(len(self.photos), self.settings.seed, epoch)[place])]
-        if random.random() < 0.5:
-            sample = augmentation.mirror(sample)
-        # From none to twice the set noise, so that the network learns when to trust its landmarks.
-        noise_mm = self.settings.landmark_noise_mm * random.uniform(0, 2)
-        given = augmentation.shake_landmarks(random, sample, noise_mm)
-        crop = augmentation.shake_crop(random, Crop.around(given, self.settings.model.image_size))
-        example = make_example(sample, given, crop)
-        example.image.numpy()[:] = augmentation.recolour(random, example.image.numpy())
-        return example
-
-
 class FaceData(pl.LightningDataModule):
-    def __init__(self, settings: TrainSettings, workers: int) -> None:
+    def __init__(self, settings: TrainSettings, workers: int, model: FaceModel) -> None:
         super().__init__()
-        self.settings, self.workers = settings, workers
-        self.training_photos = settings.data.open("train")
-        photos = settings.data.open("validation")
+        self.workers = workers
+        mixed_in = settings.mix and settings.mix.open("train", model)
+        self.batches = TrainingBatches(settings.data.open("train", model), settings, mixed_in)
+        photos = settings.data.open("validation", model)
+        source = Starts(photos) if settings.starts.detected else photos
         self.validation_examples = []
         for index in range(min(len(photos), settings.validation_photos)):
-            sample = photos[index]
-            given = sample.landmarks[:, :2]
-            self.validation_examples.append(make_example(sample, given, Crop.around(given, settings.model.image_size)))
+            sample = source[index]
+            # Where the landmarker finds no face, there is nothing to validate.
+            for given in (
+                (sample.sightings or ())[:1] if settings.starts.detected else [Sighting(sample.landmarks[:, :2])]
+            ):
+                crop = Crop.around(given.points, settings.model.image_size)
+                self.validation_examples.append(make_example(sample, given, crop))
+        if not self.validation_examples:
+            raise InputError("the landmarker finds no face in the validation photos")
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer is not None
         return DataLoader(
-            TrainingBatches(self.training_photos, self.settings),
+            self.batches,
             batch_size=None,
             sampler=_RemainingSteps(self.trainer),
             num_workers=self.workers,
@@ -89,8 +65,3 @@ class _RemainingSteps:
 
     def __iter__(self) -> Iterator[int]:
         yield from range(self.trainer.global_step, self.trainer.max_steps)
-
-
-@lru_cache(maxsize=2)
-def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
-    return np.random.default_rng([seed, epoch, count]).permutation(count)

@@ -1,6 +1,7 @@
 """The GAN as a Lightning module with two optimisers."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -14,6 +15,7 @@ from facegan.geometry.graph import MeshGraph
 from facegan.networks.discriminator import Discriminator
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.hardware import use_mixed_precision
+from facegan.training.locating import locating_losses
 from facegan.training.objective import Objective
 from facegan.training.settings import TrainSettings
 
@@ -37,25 +39,28 @@ class ReconstructionGAN(pl.LightningModule):
 
     def forward(self, batch: Example) -> Reconstruction:
         mixed = use_mixed_precision(self.settings.trainer.precision, self.device)
-        return self.generator(batch.image, batch.landmarks, mixed)
+        return self.generator(batch.image, batch.landmarks, mixed, batch.error_mm)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         rates = self.settings.optimiser
 
-        def adam(*parts: tuple[torch.nn.Module, float], momentum: float) -> torch.optim.Optimizer:
-            groups = [{"params": part.parameters(), "lr": rate, "peak_lr": rate} for part, rate in parts]
+        def adam(*parts: tuple[Iterable[Tensor], float], momentum: float) -> torch.optim.Optimizer:
+            groups = [{"params": list(parameters), "lr": rate, "peak_lr": rate} for parameters, rate in parts]
             return torch.optim.Adam(groups, betas=(momentum, 0.99), fused=True)
 
-        generator = self.generator
-        optimisers = [adam((generator.blocks, rates.rate), (generator.backbone, rates.backbone_rate), momentum=0.9)]
+        heads = (weights for name, weights in self.generator.named_parameters() if not name.startswith("backbone."))
+        optimisers = [
+            adam((heads, rates.rate), (self.generator.backbone.parameters(), rates.backbone_rate), momentum=0.9)
+        ]
         if self.discriminator:
-            optimisers.append(adam((self.discriminator, rates.discriminator_rate), momentum=0.5))
+            optimisers.append(adam((self.discriminator.parameters(), rates.discriminator_rate), momentum=0.5))
         return optimisers
 
     def compute_gradients(self, batch: Example) -> dict[str, Tensor]:
         """Both networks' gradients, from one pass of each over the generated meshes. Returns the losses."""
         reconstruction = self(batch)
         terms, true_meshes = self.objective(reconstruction, batch)
+        terms |= locating_losses(self.generator, reconstruction, batch)
         judged = {}
         if self.discriminator:
             logits = self.discriminator(reconstruction.after[-1])

@@ -11,6 +11,7 @@ from facegan.data.examples import Example
 from facegan.errors import InputError, require_within
 from facegan.facemodel.face import LEVELS
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry.alignment import Similarity
 from facegan.geometry.graph import MeshGraph
 from facegan.geometry.neighbours import NeighbourSearch, gather_points
 from facegan.networks.generator import Reconstruction
@@ -30,6 +31,12 @@ class LossWeights:
     vertex: float  # face template only
     landmark: float  # face template only
     adversarial: float  # 0 trains without a discriminator
+    # These apply only to a generator with a locator.
+    shape: float = 0
+    located: float = 0
+    heat: float = 0
+    expression: float = 0
+    calibration: float = 0
 
     def __post_init__(self) -> None:
         for name, weight in asdict(self).items():
@@ -49,20 +56,23 @@ class Objective(torch.nn.Module):
 
     def forward(self, reconstruction: Reconstruction, batch: Example) -> tuple[dict[str, Tensor], Tensor]:
         """The unweighted losses, each a mean over the blocks, and the true meshes on the last block's graph."""
-        finest = reconstruction.fit.pose.invert(batch.vertices)
-        landmarks = reconstruction.fit.pose.invert(batch.true_landmarks)
+        pose, frame = reconstruction.fit.pose, scoring_frame(reconstruction, batch)
+        needed = reconstruction.after[-1].shape[1] if self.template.corresponds else None
+        finest, landmarks = frame.invert(batch.vertices[:, :needed]), frame.invert(batch.true_landmarks)
         terms: dict[str, list[Tensor]] = defaultdict(list)
         truth = None
         for level, (before, after) in enumerate(zip(reconstruction.before, reconstruction.after, strict=True)):
             graph = self.template.graph(level)
+            # Edges halve at each level. Unscaled, the squares would stiffen the first and spare the last.
+            fineness = 4 ** min(level, LEVELS - 1)
+            terms["laplacian"].append(fineness * losses.laplacian(before, after, graph))
+            if frame is not pose:  # the losses then reach the pose too
+                after = frame.invert(pose.apply(after))
             # Without correspondence every level is held to the finest truth, which is indexed only once.
             if truth is None or self.template.corresponds:
                 truth = _Truth(finest, graph if self.template.corresponds else self.truth_graph)
             pairs = losses.Pairs.find(after, truth.search)
             terms["normal"].append(losses.normal(graph.normals(after), truth.normals, pairs))
-            # Edges halve at each level. Unscaled, these squares would stiffen the first and spare the last.
-            fineness = 4 ** min(level, LEVELS - 1)
-            terms["laplacian"].append(fineness * losses.laplacian(before, after, graph))
             if self.weights.chamfer:
                 terms["chamfer"].append(losses.chamfer(after, truth.vertices, pairs))
             if self.weights.chamfer_squared:
@@ -85,6 +95,14 @@ class Objective(torch.nn.Module):
         middles = self.template.rest[graph.edges, :2].mean(1)
         away = (middles - middles.new_tensor(_CENTRE_OF_FACE_MM)) / _CENTRE_RADIUS_MM
         return 1 + (self.weights.edge_centre - 1) * torch.exp(-away.square().sum(-1))
+
+
+def scoring_frame(reconstruction: Reconstruction, batch: Example) -> Similarity:
+    """The predicted head frame. Where the pose is learnt it has the true scale, which no prediction can then game."""
+    pose = reconstruction.fit.pose
+    if reconstruction.located is None:
+        return pose
+    return Similarity(pose.rotation.detach(), batch.pixels_per_mm, pose.translation.detach())
 
 
 class _Truth:

@@ -1,5 +1,6 @@
 """One training run, from its settings to its files."""
 
+import copy
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass
@@ -44,11 +45,12 @@ def train(settings: TrainSettings) -> Outcome:
     torch.manual_seed(settings.seed)
     start = _shell_to_resume(settings, resume_file) if resume_file else starting_point(settings)
     module = ReconstructionGAN(start.generator, settings).train()
-    data = FaceData(settings, workers)
-    saving = Saving(start.generator, run_dir, start.trained_on.union(*data.training_photos.fingerprints()))
+    data = FaceData(settings, workers, copy.deepcopy(start.generator.face_model))  # stays on the CPU
+    marks = (marks for photos in data.batches.sets for marks in photos.fingerprints())
+    saving = Saving(start.generator, run_dir, start.trained_on.union(*marks))
 
     with claim(run_dir, settings), closing(Logs(run_dir, settings)) as logs:
-        validation = Validation(start.generator, run_dir, data.training_photos.truth, logs)
+        validation = Validation(start.generator, run_dir, data.batches.sets[0].truth, logs)
         with open_trainer(settings, device, workers, [logs, validation, saving]) as trainer:
             if not resume_file:
                 trainer.validate(module, data, verbose=False)
@@ -65,7 +67,7 @@ def starting_point(settings: TrainSettings) -> Checkpoint:
         if differing := [f"model.{key}={found[key]}".replace(" ", "") for key in wanted if wanted[key] != found[key]]:
             raise InputError(f"init={settings.init} is another model; to train it, add {' '.join(differing)}")
         return checkpoint
-    generator = Generator(settings.model)
+    generator = Generator(settings.model, settings.data.face_model())
     if settings.pretrained:
         load_imagenet_weights(generator.backbone, settings.model.backbone)
     return Checkpoint(generator, frozenset())

@@ -1,9 +1,9 @@
 """The types and ranges of `configs/train.yaml`, which holds the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from facegan.data.catalogue import DataSettings
-from facegan.errors import require_one_of, require_within
+from facegan.errors import InputError, require_one_of, require_within
 from facegan.networks.generator import GeneratorSettings
 from facegan.networks.hardware import PRECISIONS
 from facegan.training.objective import LossWeights
@@ -49,6 +49,18 @@ class LoggerSettings:
 
 
 @dataclass
+class StartSettings:
+    """The shares of the training landmarks that aren't the true ones, shaken."""
+
+    detected: float = 0  # as the landmarker gives them
+    box: float = 0  # as its detector's box alone suggests them
+
+    def __post_init__(self) -> None:
+        require_within("starts.detected", self.detected, 0, 1)
+        require_within("starts.box", self.box, 0, 1 - self.detected + 1e-9)
+
+
+@dataclass
 class TrainSettings:
     name: str
     run_dir: str
@@ -66,10 +78,22 @@ class TrainSettings:
     optimiser: OptimiserSettings
     trainer: TrainerSettings
     logger: LoggerSettings
+    starts: StartSettings = field(default_factory=StartSettings)
+    roughen: float = 0
+    mix: DataSettings | None = None
+    mix_share: float = 0.5
+
+    @property
+    def validation_landmarks(self) -> str:
+        return "detected" if self.starts.detected else "given"
 
     def __post_init__(self) -> None:
+        if "folder" in (self.data.name, self.mix and self.mix.name):
+            raise InputError("data=folder can be scored, but not trained on: its meshes aren't on the face template")
         require_within("seed", self.seed, 0, 2**32 - 1)
         require_within("max_steps", self.max_steps, 1)
         require_within("batch_size", self.batch_size, 1, 65536)
         require_within("landmark_noise_mm", self.landmark_noise_mm, 0, 20)
         require_within("validation_photos", self.validation_photos, 1)
+        require_within("roughen", self.roughen, 0, 1)
+        require_within("mix_share", self.mix_share, 0, 1)

@@ -17,7 +17,8 @@ def describe_run(outcome: Outcome, settings: TrainSettings) -> str:
     data = {"data": settings.data.name} | ({"data.root": settings.data.root} if settings.data.root else {})
     lines = [
         f"Validation error: {first:.2f} mm at step 0, {latest:.2f} mm at step {outcome.steps} "
-        f"({latest / first - 1:+.0%}; landmarks given, {outcome.truth} truth), in {outcome.minutes:.1f} minutes",
+        f"({latest / first - 1:+.0%}; landmarks {settings.validation_landmarks}, {outcome.truth} truth), "
+        f"in {outcome.minutes:.1f} minutes",
         f"The face model fitted to the same landmarks, with no network: {outcome.first['landmark_fit_mm']:.2f} mm",
         f"Picture: {outcome.picture}",
         f"Mesh:    {outcome.mesh}",

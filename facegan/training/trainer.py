@@ -40,7 +40,7 @@ def open_trainer(
         try:
             yield pl.Trainer(
                 accelerator=device.type,
-                devices=1,
+                devices=1 if device.index is None else [device.index],
                 max_steps=settings.max_steps,
                 val_check_interval=settings.trainer.validate_every,
                 check_val_every_n_epoch=None,

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from facegan import losses, metrics
 from facegan.data.examples import Example
-from facegan.evaluation import pictures
+from facegan.facemodel.fitting import fit_landmarks
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.inference import pictures
 from facegan.io.images import write_png
 from facegan.io.meshes import write_obj
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.training.logs import Logs
+from facegan.training.objective import scoring_frame
 
 PICTURED = 8
 
@@ -39,11 +41,13 @@ class Validation(pl.Callback):
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Example, batch_idx: int, _: int = 0
     ) -> None:
         reconstruction = outputs["reconstruction"]
-        truth = reconstruction.fit.pose.invert(batch.vertices)
-        for name, values in self._errors(reconstruction.finest, truth).items():
+        frame = scoring_frame(reconstruction, batch)
+        truth = frame.invert(batch.vertices)
+        for name, values in self._errors(frame.invert(reconstruction.vertices), truth).items():
             self._values[name] += values
         if trainer.global_step == 0:
-            fitted = self.generator.face_model(reconstruction.fit.coefficients)
+            fit = fit_landmarks(self.generator.face_model, batch.landmarks)
+            fitted = frame.invert(fit.pose.apply(self.generator.face_model(fit.coefficients)))
             self._values["landmark_fit_mm"] += self._errors(fitted, truth)["error_mm"]
         if self.generator.template.corresponds:
             landmarks = reconstruction.vertices[:, :LANDMARK_COUNT]

@@ -19,7 +19,7 @@ def test_scores_are_printed_beside_the_baselines_and_written(command, on_photos)
     assert all(word in output for word in ("CD", "EMD", "NME", "fitted truth", "landmarks given", "sampling floor"))
     results = json.loads(Path("scores/results.json").read_text())
     rows = list(csv.DictReader(Path("scores/samples.csv").read_text().splitlines()))
-    assert (results["photos"], results["photos_trained_on"], len(rows)) == (2, 0, 8)
+    assert (results["photos"], results["photos_trained_on"], len(rows)) == (2, 0, 10)
     cd = {system: means["posed"]["cd"] for system, means in results["systems"].items()}
     assert cd["sampling floor"] < cd["landmark fit"] < cd["average face"]
     assert cd["model"] == pytest.approx(cd["landmark fit"], rel=0.1)  # one step from where it started

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from facegan.evaluation.protocol import Prediction, Truth
+from facegan.evaluation.protocol import Prediction, Truth, landmark_scores
 from facegan.evaluation.report import summarise
 from facegan.geometry.pose import rotation_from_angles
 from facegan.geometry.topology import subdivide, unique_edges
@@ -31,7 +31,7 @@ def test_a_depth_offset_costs_nothing(truth, triangles, has_landmarks):
     assert scores["posed_surface_mm"] < 0.01
     assert scores["posed_cd"] == pytest.approx(floor["posed_cd"], rel=0.03)
     assert scores["posed_emd"] == pytest.approx(floor["posed_emd"], rel=0.15)
-    assert scores.get("nme_3d") == (pytest.approx(0, abs=1e-4) if has_landmarks else None)
+    assert landmark_scores(moved[:68], truth.sample.landmarks)["nme_3d"] == pytest.approx(0, abs=1e-4)
 
 
 def test_a_wrong_pose_counts_as_posed_but_not_aligned(truth, triangles):
@@ -67,13 +67,13 @@ def test_surface_beyond_the_truth_is_not_counted_but_a_missing_part_is(truth, tr
 @pytest.mark.parametrize("shift", [np.nan, 5000])
 def test_a_prediction_that_misses_the_face_is_counted_as_failed(truth, triangles, shift):
     scores = score(truth, truth.sample.vertices + np.array([shift, 0, 0]), triangles)
-    summary = summarise([{"system": "model", "name": "a", "yaw": 0, **scores}])["model"]
+    summary = summarise([{"system": "model", "name": "a", "yaw": 0, "found": True, **scores}])["model"]
     assert summary["failed"] == ["a"] and summary["posed"]["cd"] is None
 
 
 def test_nme_is_the_mean_of_the_yaw_bins(truth):
     rows = [
-        {"system": "model", "name": "a", "yaw": yaw, "nme_2d": nme, **truth.floor()}
+        {"system": "model", "name": "a", "yaw": yaw, "found": True, "nme_2d": nme, **truth.floor()}
         for yaw, nme in ((0, 1), (-30, 3), (60, 5), (-100, 11))
     ]
     assert summarise(rows)["model"]["nme_2d"] == {"0-30": 2, "30-60": 5, "60+": 11, "mean": 6}

@@ -47,7 +47,7 @@ def head_openness(head: HeadModel) -> np.ndarray:
         facing = _dot(light, normals).clip(0)
         seen += facing * _sees_light((vertices, head.triangles), vertices.T, normals, light, 0.3)
         possible += facing
-    openness = 0.04 + 0.96 * seen / possible
+    openness = 0.04 + 0.96 * seen / np.maximum(possible, 1e-9)
     # The teeth's few vertices lie in the gums, so they go by depth instead.
     return np.where(head.part == Part.TEETH, 0.05 + 0.7 * ramp(head.mean[:, 2], 5, -25), openness)
 

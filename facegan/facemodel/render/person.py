@@ -16,6 +16,7 @@ _HAIR = [(24, 21, 22), (36, 29, 26), (58, 42, 32), (96, 66, 44), (140, 88, 52), 
 class Person:
     vertices: np.ndarray  # (N, 3) the head, facing the camera, in millimetres
     face: np.ndarray  # (V, 3) the face template on it
+    expression: np.ndarray  # (52,)
     age: float  # 1/3 is a child, 2/3 a young adult and 1 old
     feminine: bool
     skin: np.ndarray  # (3,)
@@ -24,7 +25,8 @@ class Person:
 
 def draw_person(random: np.random.Generator, head: HeadModel) -> Person:
     identity = random.normal(size=len(head.identity)).clip(-3, 3)
-    vertices = head.vertices(identity, draw_expression(random, head.expression_names))
+    expression = draw_expression(random, head.expression_names).astype(np.float32)
+    vertices = head.vertices(identity, expression)
     age, femininity = head.traits @ np.append(identity, 1)
     # Skin tone is drawn apart from shape, so that a network can't learn to guess one from the other.
     tone = random.beta(1.1, 1.4)
@@ -32,4 +34,4 @@ def draw_person(random: np.random.Generator, head: HeadModel) -> Person:
     hair = along_palette(_HAIR, random.beta(1, 1.4 + 4 * tone))
     if random.random() < 2 * (age - 0.8):
         hair = linear(*np.full(3, random.uniform(110, 220)))
-    return Person(vertices, head.face_of(vertices), age, femininity > 0.5, skin, hair)
+    return Person(vertices, head.face_of(vertices), expression, age, femininity > 0.5, skin, hair)

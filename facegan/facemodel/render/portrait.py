@@ -24,10 +24,11 @@ class Portrait:
     face: np.ndarray  # (V, 3) the face template in the image frame; the first 68 rows are the landmarks
     pixels_per_mm: float
     yaw: float  # degrees
+    expression: np.ndarray  # (52,)
 
 
-def render_portrait(head: HeadModel, random: np.random.Generator, size: int) -> Portrait:
-    person, angles = draw_person(random, head), draw_angles(random)
+def render_portrait(head: HeadModel, random: np.random.Generator, size: int, turned_share: float = 0.6) -> Portrait:
+    person, angles = draw_person(random, head), draw_angles(random, turned_share)
     rotation = rotation_from_angles(*angles)
     pieces = draw_hair(random, head, person) + draw_occluders(random, person, rotation)
     vertices, triangles, attributes = _assemble(random, head, person, pieces)
@@ -48,7 +49,9 @@ def render_portrait(head: HeadModel, random: np.random.Generator, size: int) -> 
     diffuse, highlights = illuminate(random, (vertices, triangles), per_pixel[:3], normals, per_pixel[6])
     scene = draw_background(random, size)
     scene.reshape(-1, 3)[covered] = _expose(random, albedo * diffuse + gloss * highlights).T
-    return Portrait(photograph(random, scene), face * pixels_per_mm + middle, pixels_per_mm, angles[0])
+    return Portrait(
+        photograph(random, scene), face * pixels_per_mm + middle, pixels_per_mm, angles[0], person.expression
+    )
 
 
 def _assemble(
@@ -57,13 +60,15 @@ def _assemble(
     """One mesh, the head first: vertices (N, 3), triangles (T, 3), and openness with the material, (N, 8)."""
     # The shoulders turn about the neck, wholly below the face template.
     neck = np.array([0, 130, 80], np.float32)
-    turned = (person.vertices - neck) @ rotation_from_angles(*random.normal(0, [18, 5, 6])).T + neck
-    body = person.vertices + ramp(head.mean[:, 1:2], 130, 200) * (turned - person.vertices)
+    skin = surface_attributes()
+    upright = person.vertices[: len(skin)]
+    turned = (upright - neck) @ rotation_from_angles(*random.normal(0, [18, 5, 6])).T + neck
+    body = upright + ramp(skin[:, 1:2], 130, 200) * (turned - upright)
     vertices = [body, *(piece.vertices for piece in pieces)]
     starts = np.cumsum([len(part) for part in vertices])
     triangles = [head.triangles, *(piece.triangles + start for piece, start in zip(pieces, starts, strict=False))]
-    materials = np.concatenate([surface_attributes(head), *(piece.attributes() for piece in pieces)])
-    openness = np.pad(head_openness(head), (0, starts[-1] - len(body)), constant_values=0.85)
+    materials = np.concatenate([skin, *(piece.attributes() for piece in pieces)])
+    openness = np.pad(head_openness(head)[: len(body)], (0, starts[-1] - len(body)), constant_values=0.85)
     attributes = np.column_stack([openness, materials]).astype(np.float32)
     return np.concatenate(vertices, dtype=np.float32), np.concatenate(triangles), attributes
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from facegan.facemodel.head import HeadModel, Part
+from facegan.facemodel.head import Part, load_head_model
 from facegan.facemodel.render.patterns import along_palette, any_colour, linear, noise, paint, ramp
 from facegan.facemodel.render.person import Person
 
@@ -36,8 +36,9 @@ Painter = Callable[[np.random.Generator, Person, Pixels], None]
 
 
 @cache
-def surface_attributes(head: HeadModel) -> np.ndarray:
-    """(N, 7): what `colour_head` needs at each pixel."""
+def surface_attributes() -> np.ndarray:
+    """(N, 7): what `colour_head` needs at each pixel. It holds for any head on the embedded one's mesh."""
+    head = load_head_model()
     return np.column_stack([head.mean, head.lid_ring, head.lip_ring, head.ear, head.part]).astype(np.float32)
 
 

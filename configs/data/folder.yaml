@@ -1,0 +1,2 @@
+name: folder
+root: null  # the folder of NAME.jpg, NAME.ply and NAME.txt

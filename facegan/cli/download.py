@@ -1,0 +1,19 @@
+"""facegan download"""
+
+from typing import Annotated
+
+from typer import Option
+
+
+def download(
+    training: Annotated[bool, Option(help="Also fetch the ImageNet weights that the experiments start from.")] = True,
+) -> None:
+    """Fetch everything needed to work offline."""
+    from facegan.landmarks import model_files
+
+    print(f"MediaPipe's face models: {model_files.model_file(model_files.MESH).parent}")
+    if training:
+        from facegan.networks.backbone import imagenet_file
+
+        for backbone in ("mobilenetv3_small_100", "mobilenetv4_conv_small", "resnet50"):
+            print(f"ImageNet weights of {backbone}: {imagenet_file(backbone)}")

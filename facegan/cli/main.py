@@ -1,0 +1,25 @@
+"""The `facegan` command. Each subcommand imports its work only when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from facegan.cli import download, reconstruct
+from facegan.errors import InputError
+
+app = typer.Typer(
+    help="One photo in, a 3D face out. To train or score, run `python -m facegan.train` or `facegan.evaluate`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(reconstruct.reconstruct)
+app.command()(download.download)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,32 @@
+"""What the default landmarker makes of a training photo."""
+
+from dataclasses import replace
+from functools import cache
+
+from facegan.data.sample import PhotoSet, Sample
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.protocol import Sighting
+
+
+class Starts:
+    """Gives a data set's samples with their `sightings`, and looks at each photo of a finite set only once."""
+
+    def __init__(self, photos: PhotoSet) -> None:
+        self._photos = photos
+        self._seen: dict[int, tuple[Sighting, ...]] = {}
+
+    def __getitem__(self, index: int) -> Sample:
+        sample = self._photos[index]
+        if sample.sightings is not None:
+            return sample
+        sightings = self._seen[index] if index in self._seen else sight(sample)
+        if not self._photos.endless:
+            self._seen[index] = sightings
+        return replace(sample, sightings=sightings)
+
+
+def sight(sample: Sample) -> tuple[Sighting, ...]:
+    return tuple(_landmarker().starts(sample.image, sample.landmarks[:, :2]))
+
+
+_landmarker = cache(MediaPipeLandmarker)

@@ -1,0 +1,44 @@
+"""Annotations whose jaw points follow the silhouette, as 300-W's and dlib's do, turned into ones that don't."""
+
+import torch
+from torch import Tensor
+
+from facegan.facemodel.face import FaceModel
+from facegan.facemodel.fitting import LANDMARK_NOISE_MM, Fit, Guidance, fit_landmarks
+from facegan.facemodel.landmarks import JAW
+
+_BAND_MM = 2.5  # a jaw point slides along the skin at its own height
+_LEAST_GAIN = 0.8  # the silhouette must explain the points clearly better than the jaw does
+
+
+def on_silhouette(model: FaceModel, fit: Fit) -> Tensor:
+    """(B, 68, 2): the fit's landmarks, as an annotator would place them who follows the face's outline."""
+    mean, vertices = model.average(), fit.pose.apply(model(fit.coefficients))[..., :2]
+    jaw = mean[: len(JAW), None]
+    outward = (mean[:, 0] * jaw[..., 0].sign() > 0.45 * jaw[..., 0].abs()) & (mean[:, 2] > -22)  # not the nose or lips
+    on_path = outward & ((mean[:, 1] - jaw[..., 1]).abs() < _BAND_MM) & (mean[:, 2] <= jaw[..., 2])
+    on_path[len(JAW) // 2] = False
+    on_path[range(len(JAW)), range(len(JAW))] = True
+    # Sideways in the picture is square to the head's own vertical, whichever way the head is turned.
+    sideways = fit.pose.rotation[:, [1, 0], 1] * mean.new_tensor([1, -1])
+    reach = (vertices @ sideways[..., None]).mT * jaw[..., 0].sign()
+    farthest = reach.masked_fill(~on_path, -torch.inf).argmax(2)
+    return torch.cat([vertices.gather(1, farthest[..., None].expand(-1, -1, 2)), vertices[:, len(JAW) : 68]], dim=1)
+
+
+def fix_jaw(model: FaceModel, landmarks: Tensor) -> Tensor:
+    """(B, 68, 2) of either kind -> the same with the jaw's points on the jaw. Which kind is told by the fit."""
+    weights, expected = torch.ones_like(landmarks), landmarks.new_zeros(len(landmarks), len(model.basis))
+
+    def fitted(points: Tensor, weights: Tensor) -> tuple[Fit, Tensor, Tensor]:
+        fit = fit_landmarks(model, points, guidance=Guidance(weights, expected))
+        own = fit.pose.apply(model.landmarks(fit.coefficients))[..., :2]
+        misses = (points - own) / (fit.pose.scale[:, None, None] * LANDMARK_NOISE_MM)
+        return fit, own, misses.square().sum((1, 2)) + (fit.coefficients / model.spread).square().sum(1)
+
+    *_, fixed_cost = fitted(landmarks, weights)
+    fit, own, _ = fitted(landmarks, weights.index_fill(1, torch.tensor(JAW, device=weights.device), 0.01))
+    for _ in range(2):
+        moved = landmarks + own - on_silhouette(model, fit)
+        fit, own, sliding_cost = fitted(moved, weights)
+    return torch.where((sliding_cost < _LEAST_GAIN * fixed_cost)[:, None, None], moved, landmarks)

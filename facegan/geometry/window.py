@@ -1,0 +1,55 @@
+"""A turned square of a photo, resampled to a fixed size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Window:
+    centre: np.ndarray  # (2,) in the photo
+    side: float  # in the photo's pixels
+    angle: float  # radians, clockwise from the photo's axes to the window's
+    size: int  # in the window's pixels
+
+    @property
+    def zoom(self) -> float:
+        return self.size / self.side
+
+    def from_photo(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2) or (N, 3) -> the same in the window. Depth is scaled with the rest."""
+        turn, centre, middle = self._frame(points.shape[1])
+        return (points @ (turn * self.zoom) + (middle - centre @ turn * self.zoom)).astype(np.float32)
+
+    def to_photo(self, points: np.ndarray) -> np.ndarray:
+        """Undoes `from_photo`."""
+        turn, centre, middle = self._frame(points.shape[1])
+        return points @ (turn.T / self.zoom) + (centre - middle @ turn.T / self.zoom)
+
+    def cut(self, image: np.ndarray, mirror_edges: bool = False, most_samples: int = 16) -> np.ndarray:
+        """(H, W, 3) uint8 -> (size, size, 3). Beyond the photo it is black, or the photo's reflection."""
+        # Sampling finely and averaging keeps a large face from aliasing. `most_samples` is along a pixel's side.
+        fine = int(np.clip(np.ceil(1 / self.zoom - 0.4), 1, most_samples))
+        first_sample = self.to_photo(np.full((1, 2), 0.5 / fine - 0.5))[0]
+        affine = np.column_stack([turned_axes(self.angle) / (self.zoom * fine), first_sample])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        border = cv2.BORDER_REFLECT if mirror_edges else cv2.BORDER_CONSTANT
+        sampled = cv2.warpAffine(image, affine, (self.size * fine,) * 2, flags=flags, borderMode=border)
+        return cv2.resize(sampled, (self.size, self.size), interpolation=cv2.INTER_AREA)
+
+    def _frame(self, axes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The window's axes in the photo, and its centre in the photo and in itself, in 2 or 3 dimensions."""
+        turn, (centre, middle) = np.eye(axes), np.zeros((2, axes))
+        turn[:2, :2], centre[:2], middle[:2] = turned_axes(self.angle), self.centre, (self.size - 1) / 2
+        return turn, centre, middle
+
+
+def turned_axes(angle: float) -> np.ndarray:
+    """(2, 2) whose columns are a window's x and y in the photo."""
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def angle_of_down(down: np.ndarray) -> float:
+    """The angle of a window whose y axis runs along `down`, (2,) in the photo."""
+    return float(np.arctan2(-down[0], down[1]))

@@ -1,0 +1,118 @@
+"""A photo in, 3D faces out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from facegan.errors import InputError, require_one_of
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.inference.estimator import Estimator, Seen
+from facegan.inference.face import Face
+from facegan.io.images import ImageLike, as_rgb
+from facegan.io.landmark_files import checked_landmarks, read_landmarks
+from facegan.landmarks.catalogue import LANDMARKERS
+from facegan.landmarks.protocol import Landmarker, Sighting
+from facegan.networks.checkpoint import RELEASE, Checkpoint
+from facegan.networks.generator import Generator
+from facegan.networks.hardware import choose_device
+
+if TYPE_CHECKING:
+    from facegan.inference.video import VideoFrame
+
+_LOOK_AGAIN_MM = 5.5  # landmarks this rough also crop the face badly
+_PROFILE_YAW, _PROFILE_ERROR_MM = 35, 14
+
+
+class Reconstructor:
+    def __init__(self, generator: Generator, device: str = "auto", landmarker: str | Landmarker = "mediapipe") -> None:
+        if not isinstance(landmarker, Landmarker):
+            require_one_of("landmarker", landmarker, LANDMARKERS)
+        self.estimator, self._landmarker = Estimator(generator, choose_device("device", device)), landmarker
+
+    @classmethod
+    def from_pretrained(
+        cls, checkpoint: str | Path = RELEASE, device: str = "auto", landmarker: str | Landmarker = "mediapipe"
+    ) -> "Reconstructor":
+        """`checkpoint` is the shipped model, or a file or run folder from `facegan.train`.
+
+        `device` is auto, cpu, cuda or cuda:N. `landmarker` is mediapipe, fan, or any `Landmarker`.
+        """
+        return cls(Checkpoint.load(checkpoint).generator, device, landmarker)
+
+    @cached_property
+    def landmarker(self) -> Landmarker:
+        """Loaded when it is first needed."""
+        chosen = self._landmarker
+        return LANDMARKERS[chosen](self.estimator.device.type) if isinstance(chosen, str) else chosen
+
+    def __call__(self, image: ImageLike, landmarks: Any = None) -> list[Face]:
+        """The faces in `image`, largest first. It is a path, a PIL image, or an RGB array or tensor.
+
+        `landmarks` are (68, 2) for one face, (N, 68, 2) for several, or a landmark file. Nothing is then detected.
+        """
+        if isinstance(image, list | tuple):
+            raise InputError("this takes one image; for several, use .batch(images)")
+        return self.batch([image], [landmarks])[0]
+
+    def batch(self, images: Iterable[ImageLike], landmarks: Sequence[Any] | None = None) -> list[list[Face]]:
+        """The same for many images, whose faces go through the network together."""
+        photos = [as_rgb(image) for image in images]
+        if landmarks is not None and len(landmarks) != len(photos):
+            raise InputError(f"there are {len(photos)} images, but landmarks for {len(landmarks)}")
+        given = [None] * len(photos) if landmarks is None else landmarks
+        sightings = [self.sightings(photo, points) for photo, points in zip(photos, given, strict=True)]
+        return [_ranked(faces) for faces in self.from_sightings(photos, sightings)]
+
+    def video(
+        self, path: str | Path, start: float = 0, end: float | None = None, smooth: bool = True
+    ) -> Iterator["VideoFrame"]:
+        """Each frame from `start` to `end` seconds with its faces, whose ids stay the same throughout."""
+        from facegan.inference.video import reconstruct_video  # photos need no video decoder
+        from facegan.io.video import Video
+
+        return reconstruct_video(self, Video(path, start, end), smooth)
+
+    def sightings(self, photo: np.ndarray, landmarks: Any = None) -> list[Sighting]:
+        """What the landmarker finds in `photo`, or else `landmarks`, checked."""
+        if landmarks is None:
+            return self.landmarker.find(photo)
+        if isinstance(landmarks, str | Path):
+            each = [read_landmarks(Path(landmarks).expanduser(), photo.shape[:2], LANDMARK_COUNT)]
+        else:
+            several = landmarks if len(landmarks) and np.ndim(landmarks[0][0]) == 1 else [landmarks]
+            each = [checked_landmarks(points, photo.shape[:2], LANDMARK_COUNT) for points in several]
+        return [Sighting(points[:, :2], may_slide=True) for points in each]
+
+    def from_sightings(
+        self, photos: Sequence[np.ndarray], sightings: Sequence[Sequence[Sighting]]
+    ) -> list[list[Face | None]]:
+        """For each photo, a face for each of its sightings, or None for one that proves not to be a face."""
+        seen = [(photo, sighting) for photo, own in zip(photos, sightings, strict=True) for sighting in own]
+        faces = iter(self._judged(seen))
+        return [list(islice(faces, len(own))) for own in sightings]
+
+    def _judged(self, seen: list[Seen]) -> list[Face | None]:
+        faces, can_see = self.estimator(seen), bool(self.estimator.generator.settings.locator)
+        rough = [index for index, (_, found) in enumerate(seen) if can_see and found.error_mm > _LOOK_AGAIN_MM]
+        again = [
+            (seen[at][0], replace(seen[at][1], points=faces[at].landmarks[:, :2], may_slide=False)) for at in rough
+        ]
+        for index, face in zip(rough, self.estimator(again), strict=True):
+            faces[index] = face
+
+        def is_face(face: Face, found: Sighting) -> bool:
+            # A profile is the one kind of face that MediaPipe's mesh doesn't confirm. A skull on a shirt is frontal.
+            is_profile = can_see and abs(face.pose.yaw) > _PROFILE_YAW and face.error_mm < _PROFILE_ERROR_MM
+            return bool(np.isfinite(face.pose.scale)) and (found.confirmed or is_profile)
+
+        return [face if is_face(face, found) else None for face, (_, found) in zip(faces, seen, strict=True)]
+
+
+def _ranked(faces: list[Face | None]) -> list[Face]:
+    largest_first = sorted(filter(None, faces), key=lambda face: -face.pose.scale)
+    return [replace(face, id=rank) for rank, face in enumerate(largest_first)]

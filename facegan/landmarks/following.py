@@ -1,0 +1,67 @@
+"""Which face in a frame is which person."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from facegan.geometry.window import Window
+from facegan.landmarks.protocol import Sighting
+
+_FORGET_SECONDS, _MOST_REMEMBERED = 600, 100
+_LOOKS_WEIGHT, _SAME_PERSON = 3.0, 2.2
+
+
+@dataclass
+class _Person:
+    centre: np.ndarray  # (2,)
+    velocity: np.ndarray  # (2,) pixels a second
+    side: float
+    looks: np.ndarray
+    time: float  # when last seen
+
+
+class Identities:
+    """Numbers people from 0, by where they were heading and by their colours, so a face that returns keeps its id."""
+
+    def __init__(self) -> None:
+        self._people: dict[int, _Person] = {}
+        self._next = 0
+
+    def assign(self, image: np.ndarray, time: float, sightings: list[Sighting]) -> list[int]:
+        recent = sorted(self._people.items(), key=lambda entry: -entry[1].time)[:_MOST_REMEMBERED]
+        self._people = {key: person for key, person in recent if time - person.time < _FORGET_SECONDS}
+        now = [_Person(found.centre, np.zeros(2), found.side, _looks(image, found), time) for found in sightings]
+        keys = list(self._people)
+        costs = np.array([[_cost(self._people[key], seen) for key in keys] for seen in now]).reshape(
+            len(now), len(keys)
+        )
+        pairs = zip(*linear_sum_assignment(costs.clip(max=_SAME_PERSON)), strict=True)
+        matched = {row: keys[column] for row, column in pairs if costs[row, column] < _SAME_PERSON}
+        for row in sorted(range(len(now)), key=lambda row: -now[row].side):
+            if row in matched:
+                seen, before = now[row], self._people[matched[row]]
+                step = (seen.centre - before.centre) / max(seen.time - before.time, 1e-3)
+                seen.velocity, seen.looks = (before.velocity + step) / 2, 0.9 * before.looks + 0.1 * seen.looks
+            else:
+                matched[row], self._next = self._next, self._next + 1
+            self._people[matched[row]] = now[row]
+        return [matched[row] for row in range(len(now))]
+
+
+def _cost(before: _Person, seen: _Person) -> float:
+    gap = seen.time - before.time
+    away = np.linalg.norm(seen.centre - before.centre - before.velocity * min(gap, 0.5)) / before.side
+    moved = (away + 2 * abs(np.log(seen.side / before.side))) / (1 + 6 * gap)
+    unlike = np.sqrt(max(0, 1 - np.sqrt(before.looks * seen.looks).sum(1).mean()))
+    # After a gap, place says little, and only a close likeness makes it the same person.
+    return float(moved + unlike * _LOOKS_WEIGHT * (1 + min(gap, 0.7)))
+
+
+def _looks(image: np.ndarray, found: Sighting) -> np.ndarray:
+    """(3, 216): histograms of the colours of the hair, the face and the clothes."""
+    picture = Window(found.centre, 3 * found.side, 0, 48).cut(image, mirror_edges=True, most_samples=2)
+    parts = (picture[8:16, 18:30], picture[17:31, 18:30], picture[37:, 12:36])
+    counts = np.stack([cv2.calcHist([part], [0, 1, 2], None, [6] * 3, [0, 256] * 3).ravel() for part in parts])
+    return counts / counts.sum(1, keepdims=True)

@@ -1,0 +1,38 @@
+"""One of MediaPipe's models, run by LiteRT on one square picture at a time."""
+
+import threading
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from facegan.errors import InputError
+from facegan.landmarks.model_files import model_file
+
+
+class LiteModel:
+    def __init__(self, model: str, lowest: float) -> None:
+        """The model takes black as `lowest` and white as 1."""
+        path = model_file(model)
+        try:
+            # These models are too small to gain from a second thread.
+            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        except ValueError as error:
+            raise InputError(f"{path} is damaged; delete it, and it will be fetched again") from error
+        self._interpreter.allocate_tensors()
+        (source,) = self._interpreter.get_input_details()
+        self.size = int(source["shape"][1])
+        self._input = self._interpreter.tensor(source["index"])
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._lowest, self._lock = np.float32(lowest), threading.Lock()
+
+    def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
+        """(size, size, 3) uint8 -> each output, without its batch axis."""
+        with self._lock:
+            self._fill(self._input()[0], picture)
+            self._interpreter.invoke()
+            return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+    def _fill(self, buffer: np.ndarray, picture: np.ndarray) -> None:
+        # In a call of its own, because LiteRT won't run while a view of its memory is alive.
+        np.multiply(picture, (1 - self._lowest) / 255, out=buffer)
+        buffer += self._lowest

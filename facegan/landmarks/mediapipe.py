@@ -1,0 +1,79 @@
+"""The default landmarker: MediaPipe's detectors and face mesh."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from facegan.geometry.window import Window
+from facegan.landmarks.detector import Box, Detector, merge
+from facegan.landmarks.mesh import MeshModel
+from facegan.landmarks.point_maps import load_point_maps
+from facegan.landmarks.protocol import Sighting
+
+PRESENT = 0.5
+_SURE_BOX = 0.5
+_SMALLEST_TILE, _TILE_LEVELS, _TILE_STEP = 400, 2, 0.8
+_SMALLEST_FACE = 12  # pixels
+
+
+class MediaPipeLandmarker:
+    def __init__(self) -> None:
+        self._near, self._far, self._mesh, self._maps = Detector.near(), Detector.far(), MeshModel(), load_point_maps()
+
+    def find(self, image: np.ndarray) -> list[Sighting]:
+        """If no upright face is found, it looks for faces on their side, upside down, or cut by the border."""
+        sightings = self._sight(image, self.boxes(image))
+        if not sightings:
+            sightings = [found for found in self._sight(image, self.awkward_boxes(image)) if found.confirmed]
+        return sightings
+
+    def starts(self, image: np.ndarray, true_points: np.ndarray) -> list[Sighting]:
+        """For training: the face at `true_points` (68, 2) as `find` gives it, then by its box alone; or neither."""
+        face = Sighting(true_points)
+        boxes = self._near.detect(image, _whole(image, self._near)) or self.boxes(image)
+        box = next((box for box in boxes if self._maps.of_box(box).overlaps(face)), None)
+        return [self._in_box(image, box), self._maps.of_box(box)] if box else []
+
+    def boxes(self, image: np.ndarray) -> list[Box]:
+        views = [(self._near, _whole(image, self._near)), *((self._far, tile) for tile in _tiles(image, self._far))]
+        return merge([box for detector, window in views for box in detector.detect(image, window)])
+
+    def awkward_boxes(self, image: np.ndarray) -> list[Box]:
+        boxes = []
+        for detector in (self._near, self._far):
+            boxes += detector.detect(image, _whole(image, detector, margin=1.4), mirror_edges=True)
+            for turns in (1, 2, 3):
+                boxes += detector.detect(image, _whole(image, detector, angle=turns * math.pi / 2))
+        reach = np.array(image.shape[1::-1]) / 2
+        return merge([box for box in boxes if (abs(box.centre - reach) < reach + box.side / 4).all()])
+
+    def _sight(self, image: np.ndarray, boxes: list[Box]) -> list[Sighting]:
+        kept: list[Sighting] = []
+        for box in (box for box in boxes if box.side >= _SMALLEST_FACE):
+            sighting = self._in_box(image, box)
+            if (sighting.confirmed or box.score > _SURE_BOX) and not any(map(sighting.overlaps, kept)):
+                kept.append(sighting)
+        return kept
+
+    def _in_box(self, image: np.ndarray, box: Box) -> Sighting:
+        views = self._mesh.look_twice(image, self._mesh.window(box.centre, box.side, box.angle))
+        present = max(view.presence for view in views) > PRESENT
+        return self._maps.of_meshes(*views) if present else self._maps.of_box(box)
+
+
+def _whole(image: np.ndarray, detector: Detector, margin: float = 1, angle: float = 0) -> Window:
+    height, width = image.shape[:2]
+    return Window(np.array([width - 1, height - 1]) / 2, margin * max(height, width), angle, detector.size)
+
+
+def _tiles(image: np.ndarray, detector: Detector) -> Iterator[Window]:
+    """The whole picture and, in a large one, overlapping halves and quarters, for the small faces of a group."""
+    yield _whole(image, detector)
+    extent = np.array(image.shape[1::-1])
+    for side in extent.max() * 0.56 ** np.arange(1, _TILE_LEVELS + 1):
+        if side < _SMALLEST_TILE:
+            return
+        spare = (extent - side).clip(0)
+        across, down = (np.linspace(-room, room, math.ceil(room / side / _TILE_STEP - 1e-9) + 1) / 2 for room in spare)
+        yield from (Window((extent - 1) / 2 + [x, y], float(side), 0, detector.size) for x in across for y in down)

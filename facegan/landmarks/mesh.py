@@ -1,0 +1,45 @@
+"""MediaPipe's face mesh: 468 points, and whether there is a face at all."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from facegan.geometry.window import Window, angle_of_down, turned_axes
+from facegan.landmarks import model_files
+from facegan.landmarks.litert import LiteModel
+
+_MARGIN = 1.5  # the model was trained on windows this much larger than the face
+_FOREHEAD, _CHIN = 10, 152
+
+
+class Mesh(NamedTuple):
+    points: np.ndarray  # (468, 3) in the image frame; seen in a mirror, left and right are swapped
+    presence: float  # from 0 to 1
+
+
+class MeshModel:
+    def __init__(self) -> None:
+        self._model = LiteModel(model_files.MESH, lowest=0)
+
+    def window(self, centre: np.ndarray, side: float, angle: float) -> Window:
+        return Window(centre, _MARGIN * side, angle, self._model.size)
+
+    def window_round(self, mesh: Mesh) -> Window:
+        angle = angle_of_down(mesh.points[_CHIN] - mesh.points[_FOREHEAD])
+        upright = mesh.points[:, :2] @ turned_axes(angle)
+        low, high = upright.min(0), upright.max(0)
+        return self.window(turned_axes(angle) @ (low + high) / 2, float((high - low).max()), angle)
+
+    def look_twice(self, image: np.ndarray, window: Window) -> tuple[Mesh, Mesh]:
+        """The mesh in `window`, then the mesh in the mirror image of a window that fits the first one."""
+        direct = self(image, window)
+        return direct, self(image, self.window_round(direct), in_mirror=True)
+
+    def __call__(self, image: np.ndarray, window: Window, in_mirror: bool = False) -> Mesh:
+        picture = window.cut(image, most_samples=3)
+        points, logit = self._model(np.ascontiguousarray(picture[:, ::-1]) if in_mirror else picture)
+        points = points.reshape(-1, 3) - [0.5, 0.5, 0]
+        if in_mirror:
+            points[:, 0] = window.size - 1 - points[:, 0]
+        return Mesh(window.to_photo(points), float(expit(logit.item())))

@@ -1,0 +1,65 @@
+"""Linear maps from MediaPipe's points to the 68 landmarks, fitted on renders by `scripts/fit_point_maps.py`."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logit
+
+from facegan.facemodel.landmarks import MIRRORED
+from facegan.io.stored import StoredFormat
+from facegan.landmarks.detector import Box
+from facegan.landmarks.mesh import Mesh
+from facegan.landmarks.protocol import Sighting
+
+MAPS_FILE = Path(__file__).parent / "assets" / "point_maps.safetensors"
+_FORMAT = StoredFormat("point maps", 1)
+_CHEEKS = [234, 454]
+
+
+@dataclass(frozen=True)
+class PointMaps:
+    from_mesh: np.ndarray  # (68, 468) on the points about their mean
+    from_box: np.ndarray  # (68, 12) on `box_points` about their mean
+    mesh_error: np.ndarray  # (4,) from `doubts` to the logarithm of the error
+    box_error_mm: np.ndarray  # ()
+
+    def of_meshes(self, direct: Mesh, in_mirror: Mesh) -> Sighting:
+        views = self.views(direct, in_mirror)
+        return Sighting(views.mean(0), float(np.exp(doubts(views, direct, in_mirror) @ self.mesh_error)))
+
+    def of_box(self, box: Box) -> Sighting:
+        return Sighting(_combine(self.from_box, box_points(box)), float(self.box_error_mm), confirmed=False)
+
+    def views(self, direct: Mesh, in_mirror: Mesh) -> np.ndarray:
+        """(2, 68, 2): the landmarks by each mesh."""
+        first, second = (_combine(self.from_mesh, mesh.points[:, :2]) for mesh in (direct, in_mirror))
+        return np.stack([first, second[list(MIRRORED)]])
+
+    def save(self) -> None:
+        _FORMAT.write(MAPS_FILE, {name: array.astype(np.float32) for name, array in asdict(self).items()}, {})
+
+
+@cache
+def load_point_maps() -> PointMaps:
+    return PointMaps(**_FORMAT.read(MAPS_FILE)[0])
+
+
+def box_points(box: Box) -> np.ndarray:
+    """(12, 2): the keypoints, then the same turned a quarter about the centre, so that a map can go across them."""
+    return np.concatenate([box.keypoints, (box.keypoints - box.centre)[:, ::-1] * [-1, 1] + box.centre])
+
+
+def doubts(views: np.ndarray, direct: Mesh, in_mirror: Mesh) -> np.ndarray:
+    """(4,): how the two views disagree, how far the head is turned, how sure the model is, and 1."""
+    across = np.diff(in_mirror.points[_CHEEKS], axis=0)[0]
+    width = np.linalg.norm(across)
+    disagreement = np.linalg.norm(views[0] - views[1], axis=1).mean() / width
+    sureness = logit(np.clip(min(direct.presence, in_mirror.presence), 1e-4, 1 - 1e-7))
+    return np.array([np.log(disagreement + 0.005), (across[2] / width) ** 2, sureness, 1])
+
+
+def _combine(weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+    centre = points.mean(0)
+    return weights @ (points - centre) + centre
