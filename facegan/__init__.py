@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from facegan.inference.face import Face
     from facegan.inference.reconstructor import Reconstructor
     from facegan.landmarks.protocol import Landmarker, Sighting
+    from facegan.tracking import Tracker
 
-__all__ = ["Face", "InputError", "Landmarker", "Reconstructor", "Sighting"]
+__all__ = ["Face", "InputError", "Landmarker", "Reconstructor", "Sighting", "Tracker"]
 _HOMES = {
     "Face": "inference.face",
     "InputError": "errors",
     "Landmarker": "landmarks.protocol",
     "Reconstructor": "inference.reconstructor",
     "Sighting": "landmarks.protocol",
+    "Tracker": "tracking",
 }
 
 

@@ -11,7 +11,7 @@ from facegan.data.ict_faces import IctRenders
 from facegan.facemodel.landmarks import MIRRORED
 from facegan.geometry.window import Window
 from facegan.landmarks.detector import Detector
-from facegan.landmarks.mesh import MeshModel
+from facegan.landmarks.mesh import PRESENT, MeshModel
 from facegan.landmarks.point_maps import MAPS_FILE, PointMaps, box_points, doubts
 
 RENDERS, SIZE = 3000, 160
@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
         for box in detector.detect(sample.image, Window(np.full(2, (SIZE - 1) / 2), SIZE, 0, detector.size))[:1]:
             boxes.append((box, sample))
             views = model.look_twice(sample.image, model.window(box.centre, box.side, box.angle))
-            if max(view.presence for view in views) > 0.5:
+            if max(view.presence for view in views) > PRESENT:
                 meshes.append((views, sample))
 
     truth = np.array([sample.landmarks[:, :2] for _, sample in meshes])

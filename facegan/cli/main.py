@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from facegan.cli import download, reconstruct
+from facegan.cli import aam, download, reconstruct, track
 from facegan.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(reconstruct.reconstruct)
+app.command()(track.track)
+app.add_typer(aam.app, name="aam")
 app.command()(download.download)
 
 

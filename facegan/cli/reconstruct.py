@@ -37,12 +37,15 @@ def reconstruct(
     """Turn every face in photos and videos into a 3D mesh."""
     from facegan.cli.jobs import Job, input_files, run_jobs
     from facegan.errors import InputError
+    from facegan.facemodel.landmarks import LANDMARK_COUNT
     from facegan.inference.reconstructor import Reconstructor
     from facegan.inference.results import FACES_FILE, Saver
     from facegan.io.folders import partner_of
     from facegan.io.images import PHOTO_SUFFIXES, read_image
     from facegan.io.landmark_files import LANDMARK_SUFFIXES
     from facegan.io.video import VIDEO_SUFFIXES, Video
+    from facegan.tracking.files import read_track
+    from facegan.tracking.reconstruction import reconstruct_track
 
     files = input_files(inputs, PHOTO_SUFFIXES + VIDEO_SUFFIXES, "photos or videos")
     if landmarks and not landmarks.is_dir() and len(files) > 1:
@@ -58,7 +61,11 @@ def reconstruct(
             return saver.photo(model(read_image(job.path), points), output, job.name)
         if len(files) > 1 and (output / job.name / FACES_FILE).exists():
             return "skipped, as it is already done"
-        video, frames = Video(job.path, start, end), model.video(job.path, start, end, smooth)
+        video = Video(job.path, start, end)
+        if points:
+            frames = reconstruct_track(model, read_track(points, video, LANDMARK_COUNT), smooth)
+        else:
+            frames = model.video(job.path, start, end, smooth)
         return saver.video(job.counted(frames, video.expected_frames), video.rate, output / job.name)
 
     run_jobs(files, work)

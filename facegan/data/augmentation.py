@@ -61,16 +61,13 @@ def roughen(random: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """(S, S, 3) uint8 with what real photos have and renders lack: uneven light, texture, hard contrast, softness."""
     size = len(image)
 
-    def blotches(cells: int) -> np.ndarray:
-        return cv2.resize(
-            random.standard_normal((cells, cells), np.float32), (size, size), interpolation=cv2.INTER_CUBIC
-        )
-
     light = np.zeros((size, size), np.float32)
     for cells, most in ((random.integers(2, 5), 0.4), (random.integers(6, 16), 0.14), (random.integers(20, 60), 0.12)):
-        light += blotches(cells) * (most * random.random() ** 2)
+        light += blotches(random, cells, size) * (most * random.random() ** 2)
     if random.random() < 0.15:
-        light -= (4 * blotches(random.integers(2, 6))).clip(0, 1) * random.uniform(0.2, 0.9)  # a cast shadow
+        light -= (4 * blotches(random, random.integers(2, 6), size)).clip(0, 1) * random.uniform(
+            0.2, 0.9
+        )  # a cast shadow
     values = image * np.exp(light)[..., None]
     grey = cv2.cvtColor(values, cv2.COLOR_RGB2GRAY)[..., None]
     values = grey + (values - grey) * (0 if random.random() < 0.08 else random.uniform(0.5, 1.3))
@@ -84,6 +81,11 @@ def roughen(random: np.random.Generator, image: np.ndarray) -> np.ndarray:
     if random.random() < 0.1:  # the photo's border
         np.rot90(values, random.integers(4))[: int(size * random.uniform(0, 0.3))] = 0
     return values.clip(0, 255).astype(np.uint8)
+
+
+def blotches(random: np.random.Generator, cells: int | np.integer, size: int) -> np.ndarray:
+    """(size, size): smooth noise of about unit spread, with `cells` blotches across."""
+    return cv2.resize(random.standard_normal((cells, cells), np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
 
 
 @cache

@@ -1,12 +1,14 @@
 """Photos as a viewer shows them: upright, 8-bit RGB."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
@@ -17,11 +19,15 @@ ImageLike = Any  # a path, a PIL image, or an array or tensor
 
 def read_image(path: Path) -> np.ndarray:
     """(H, W, 3) uint8."""
-    try:
-        with Image.open(path) as stored:
-            return _from_pillow(stored)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} can't be read as an image ({error})") from error
+    with _opened(path) as stored:
+        return _from_pillow(stored)
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """Height and width, without decoding the picture."""
+    with _opened(path) as stored:
+        on_its_side = stored.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return stored.size if on_its_side else (stored.height, stored.width)
 
 
 def as_rgb(image: ImageLike) -> np.ndarray:
@@ -51,6 +57,15 @@ def encode_image(image: np.ndarray, kind: str) -> bytes:
 
 def write_png(path: Path, image: np.ndarray) -> None:
     write_atomically(path, encode_image(image, "PNG"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as stored:
+            yield stored
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} can't be read as an image ({error})") from error
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:

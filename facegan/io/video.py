@@ -13,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from facegan.errors import InputError
 from facegan.io.atomic import replacing
+from facegan.io.prefetch import prefetched
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv", ".mjpg", ".mjpeg")
 MAX_FRAME_PIXELS = 8192 * 8192
@@ -42,7 +43,7 @@ class Video:
         self.expected_frames = max(0, round((min(float(seconds), self.end) - start) * self.rate))
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.frames()
+        return prefetched(self.frames())
 
     def frames(self, wanted: Callable[[int], bool] = lambda number: True) -> Iterator[Frame]:
         """Frames that aren't `wanted`, by number, are decoded but not converted, which takes most of the time."""

@@ -1,5 +1,6 @@
 """Which face in a frame is which person."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -29,16 +30,21 @@ class Identities:
         self._people: dict[int, _Person] = {}
         self._next = 0
 
-    def assign(self, image: np.ndarray, time: float, sightings: list[Sighting]) -> list[int]:
+    def assign(
+        self, image: np.ndarray, time: float, sightings: list[Sighting], known: Mapping[int, int] | None = None
+    ) -> list[int]:
+        """`known` gives the ids of the sightings, by index, that were followed here without a break."""
         recent = sorted(self._people.items(), key=lambda entry: -entry[1].time)[:_MOST_REMEMBERED]
         self._people = {key: person for key, person in recent if time - person.time < _FORGET_SECONDS}
         now = [_Person(found.centre, np.zeros(2), found.side, _looks(image, found), time) for found in sightings]
-        keys = list(self._people)
+        known = {row: key for row, key in (known or {}).items() if key in self._people}
+        keys = [key for key in self._people if key not in known.values()]
         costs = np.array([[_cost(self._people[key], seen) for key in keys] for seen in now]).reshape(
             len(now), len(keys)
         )
+        costs[list(known)] = _SAME_PERSON
         pairs = zip(*linear_sum_assignment(costs.clip(max=_SAME_PERSON)), strict=True)
-        matched = {row: keys[column] for row, column in pairs if costs[row, column] < _SAME_PERSON}
+        matched = known | {row: keys[column] for row, column in pairs if costs[row, column] < _SAME_PERSON}
         for row in sorted(range(len(now)), key=lambda row: -now[row].side):
             if row in matched:
                 seen, before = now[row], self._people[matched[row]]

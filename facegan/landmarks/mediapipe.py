@@ -1,17 +1,17 @@
 """The default landmarker: MediaPipe's detectors and face mesh."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from facegan.geometry.window import Window
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry.window import Window, angle_of_down
 from facegan.landmarks.detector import Box, Detector, merge
-from facegan.landmarks.mesh import MeshModel
+from facegan.landmarks.mesh import PRESENT, MeshModel
 from facegan.landmarks.point_maps import load_point_maps
 from facegan.landmarks.protocol import Sighting
 
-PRESENT = 0.5
 _SURE_BOX = 0.5
 _SMALLEST_TILE, _TILE_LEVELS, _TILE_STEP = 400, 2, 0.8
 _SMALLEST_FACE = 12  # pixels
@@ -21,12 +21,21 @@ class MediaPipeLandmarker:
     def __init__(self) -> None:
         self._near, self._far, self._mesh, self._maps = Detector.near(), Detector.far(), MeshModel(), load_point_maps()
 
-    def find(self, image: np.ndarray) -> list[Sighting]:
-        """If no upright face is found, it looks for faces on their side, upside down, or cut by the border."""
-        sightings = self._sight(image, self.boxes(image))
-        if not sightings:
+    def find(self, image: np.ndarray, thorough: bool = True, but_not: Sequence[Sighting] = ()) -> list[Sighting]:
+        """If it finds no upright face, a `thorough` search tries for ones on their side, upside down, or cut off."""
+        boxes = [box for box in self.boxes(image) if not any(box.covers(known.centre, known.side) for known in but_not)]
+        sightings = self._sight(image, boxes)
+        if thorough and not sightings:
             sightings = [found for found in self._sight(image, self.awkward_boxes(image)) if found.confirmed]
         return sightings
+
+    def near(self, image: np.ndarray, points: np.ndarray) -> Sighting | None:
+        """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""
+        face = Sighting(points)
+        down = points[8] - points[27] if len(points) == LANDMARK_COUNT else np.array([0, 1])
+        window = self._mesh.window(face.centre - 0.1 * down, 1.15 * face.side, angle_of_down(down))
+        found = self._maps.of_meshes(*self._mesh.look_twice(image, window))
+        return found if found.confirmed else None
 
     def starts(self, image: np.ndarray, true_points: np.ndarray) -> list[Sighting]:
         """For training: the face at `true_points` (68, 2) as `find` gives it, then by its box alone; or neither."""

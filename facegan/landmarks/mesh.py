@@ -9,6 +9,7 @@ from facegan.geometry.window import Window, angle_of_down, turned_axes
 from facegan.landmarks import model_files
 from facegan.landmarks.litert import LiteModel
 
+PRESENT = 0.5
 _MARGIN = 1.5  # the model was trained on windows this much larger than the face
 _FOREHEAD, _CHIN = 10, 152
 

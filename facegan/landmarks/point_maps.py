@@ -10,11 +10,12 @@ from scipy.special import logit
 from facegan.facemodel.landmarks import MIRRORED
 from facegan.io.stored import StoredFormat
 from facegan.landmarks.detector import Box
-from facegan.landmarks.mesh import Mesh
+from facegan.landmarks.mesh import PRESENT, Mesh
 from facegan.landmarks.protocol import Sighting
 
 MAPS_FILE = Path(__file__).parent / "assets" / "point_maps.safetensors"
 _FORMAT = StoredFormat("point maps", 1)
+_CONSISTENT_MM = 7.5  # the model is sure of some lettering and machinery too, but its two views of them disagree
 _CHEEKS = [234, 454]
 
 
@@ -27,7 +28,8 @@ class PointMaps:
 
     def of_meshes(self, direct: Mesh, in_mirror: Mesh) -> Sighting:
         views = self.views(direct, in_mirror)
-        return Sighting(views.mean(0), float(np.exp(doubts(views, direct, in_mirror) @ self.mesh_error)))
+        error_mm = float(np.exp(doubts(views, direct, in_mirror) @ self.mesh_error))
+        return Sighting(views.mean(0), error_mm, confirmed=in_mirror.presence > PRESENT and error_mm < _CONSISTENT_MM)
 
     def of_box(self, box: Box) -> Sighting:
         return Sighting(_combine(self.from_box, box_points(box)), float(self.box_error_mm), confirmed=False)

@@ -45,5 +45,5 @@ def test_draws_use_every_expression_full_blinks_and_profiles():
     assert weights.min() == 0 and weights.max() == 1
     assert (weights.max(0) > 0.25).all()
     assert 0.03 < (weights[:, names.index("eyeBlinkLeft")] == 1).mean() < 0.2
-    yaws = [draw_angles(random)[0] for _ in range(500)]
+    yaws = [draw_angles(random, 0.6)[0] for _ in range(500)]
     assert (min(yaws), max(yaws)) == pytest.approx((-90, 90), abs=3)

@@ -33,7 +33,9 @@ def blend_with_facekit(folder: Path) -> HeadModel:
     identity, expression = (array.astype(np.float16).astype(np.float32) for array in (identity, kit.expression))
     mean = kit.mean.copy()
     mean[face] = line_nostrils(mean[face], kit.coarse_triangles, Surface(published.neutral, published.skin_triangles))
-    return replace(kit, mean=mean, identity=identity, expression=expression, traits=_traits(identity[:, face], embedded))
+    return replace(
+        kit, mean=mean, identity=identity, expression=expression, traits=_traits(identity[:, face], embedded)
+    )
 
 
 def _without_pose(modes: np.ndarray, mean: np.ndarray, face: np.ndarray) -> np.ndarray:

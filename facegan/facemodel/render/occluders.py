@@ -9,10 +9,10 @@ from facegan.facemodel.render.pieces import Piece, grid_triangles, tubes
 from facegan.geometry.pose import rotation_from_angles
 
 
-def draw_occluders(random: np.random.Generator, person: Person, rotation: np.ndarray) -> list[Piece]:
-    """`rotation` (3, 3) is the head's pose: loose objects are put between it and the camera."""
+def draw_occluders(random: np.random.Generator, person: Person, rotation: np.ndarray, loose: bool) -> list[Piece]:
+    """`rotation` (3, 3) is the head's pose: `loose` objects are put between it and the camera."""
     pieces = _glasses(random, person) if random.random() < 0.2 else []
-    if random.random() < 0.25:
+    if loose and random.random() < 0.25:
         seen = person.face[:68] @ rotation.T
         target = [*seen[random.integers(68), :2] + random.normal([0, 15], 14), seen[:, 2].min() - 35]
         turn = rotation_from_angles(random.normal(0, 25), random.normal(0, 12), random.normal(0, 50))

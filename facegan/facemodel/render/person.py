@@ -23,9 +23,10 @@ class Person:
     hair: np.ndarray  # (3,)
 
 
-def draw_person(random: np.random.Generator, head: HeadModel) -> Person:
+def draw_person(random: np.random.Generator, head: HeadModel, expression: np.ndarray | None = None) -> Person:
     identity = random.normal(size=len(head.identity)).clip(-3, 3)
-    expression = draw_expression(random, head.expression_names).astype(np.float32)
+    if expression is None:
+        expression = draw_expression(random, head.expression_names).astype(np.float32)
     vertices = head.vertices(identity, expression)
     age, femininity = head.traits @ np.append(identity, 1)
     # Skin tone is drawn apart from shape, so that a network can't learn to guess one from the other.

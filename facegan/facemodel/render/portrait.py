@@ -27,13 +27,26 @@ class Portrait:
     expression: np.ndarray  # (52,)
 
 
-def render_portrait(head: HeadModel, random: np.random.Generator, size: int, turned_share: float = 0.6) -> Portrait:
-    person, angles = draw_person(random, head), draw_angles(random, turned_share)
+@dataclass(frozen=True)
+class Acting:
+    """What a person does, where that isn't left to chance. Nothing is then held in front of them."""
+
+    expression: np.ndarray  # (52,)
+    angles: tuple[float, float, float]  # yaw, pitch and roll
+    shift: np.ndarray  # (3,) millimetres from the picture's middle
+
+
+def render_portrait(
+    head: HeadModel, random: np.random.Generator, size: int, turned_share: float = 0.6, acting: Acting | None = None
+) -> Portrait:
+    person = draw_person(random, head, acting.expression if acting else None)
+    angles = acting.angles if acting else draw_angles(random, turned_share)
     rotation = rotation_from_angles(*angles)
-    pieces = draw_hair(random, head, person) + draw_occluders(random, person, rotation)
+    pieces = draw_hair(random, head, person) + draw_occluders(random, person, rotation, loose=not acting)
     vertices, triangles, attributes = _assemble(random, head, person, pieces)
     vertices, face = (np.einsum("ij,nj->ni", rotation.astype(np.float32), v) for v in (vertices, person.face))
     centre = (face.min(0) + face.max(0)) / 2 + random.normal(0, 4, 3).astype(np.float32)
+    centre = np.array([0, 35, 0], np.float32) - acting.shift if acting else centre
     vertices, face = vertices - centre, face - centre
     pixels_per_mm, middle = size / random.uniform(235, 270), np.array([size - 1, size - 1, 0], np.float32) / 2
 

@@ -1,0 +1,77 @@
+"""python -m benchmarks.occlusion IMM_FRONTAL
+
+The thesis's experiment: one person's model, their faces about 200 pixels wide, covered with 8×8 blocks of random
+intensity, each coordinate of the start shaken with variance 20, and 20 iterations. A fit succeeds if it ends
+within 2 pixels of the truth on average. The thesis fits the photos that the model was built from, and so does this;
+the second table leaves each photo out of its model.
+"""
+
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.annotated import Annotated
+from facegan.aam import AAM, Fitter
+from facegan.aam.occlusion import MAPS
+from facegan.io.images import read_image
+
+SHARES, PEOPLE, PHOTOS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5), (1, 4, 7, 10), 10
+WIDTH, BLOCK, VARIANCE, WITHIN = 200, 8, 20, 2
+
+
+def scaled(person: Annotated) -> tuple[list[np.ndarray], np.ndarray]:
+    zoom = WIDTH / np.ptp(person.shapes[..., 0], axis=1).mean()
+    greys = (cv2.cvtColor(read_image(photo), cv2.COLOR_RGB2GRAY) for photo in person.photos)
+    return [cv2.resize(g, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for g in greys], (
+        person.shapes + 0.5
+    ) * zoom - 0.5
+
+
+def with_blocks(image: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    cells = np.add(image.shape, BLOCK - 1) // BLOCK
+    covered, values = (
+        part.repeat(BLOCK, 0).repeat(BLOCK, 1)[: image.shape[0], : image.shape[1]]
+        for part in (random.random(cells) < share, random.integers(256, size=cells, dtype=np.uint8))
+    )
+    return np.where(covered, values, image)
+
+
+def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray], seed: int) -> np.ndarray:
+    """(maps + 1, shares): the share of the fits that succeed, with no map first."""
+    aam = AAM.build(*built_from, "grey", [64], 1.0, 0.95).learn_occlusions(*built_from)
+    fitters = [Fitter(aam, iterations=20, confidence=name, search=False) for name in (None, *MAPS)]
+    random, (images, shapes), table = np.random.default_rng(seed), tried, []
+    for share in SHARES:
+        covered, starts = (
+            [with_blocks(i, share, random) for i in images],
+            shapes + random.normal(0, VARIANCE**0.5, shapes.shape),
+        )
+        errors = [
+            np.linalg.norm(fitter.fit(covered, starts).shape.numpy() - shapes, axis=2).mean(1) for fitter in fitters
+        ]
+        table.append((np.array(errors) < WITHIN).mean(1))
+    return np.transpose(table)
+
+
+def main(folder: Path) -> None:
+    imm = Annotated.read(folder)
+    people = [scaled(imm[np.arange(len(imm.photos)) // PHOTOS == person]) for person in PEOPLE]
+    own = [successes(person, person, seed) for seed, person in enumerate(people)]
+    left_out = [
+        successes((images[:at] + images[at + 1 :], np.delete(shapes, at, 0)), ([images[at]], shapes[at, None]), at)
+        for images, shapes in people
+        for at in (1, 4, 7)
+    ]
+    for title, tables in (
+        (f"Built from, {PHOTOS * len(own)} fits a cell", own),
+        (f"Left out, {len(left_out)}", left_out),
+    ):
+        print(f"{title}\n{'':12}", *(f"{share:5.0%}" for share in SHARES))
+        for name, row in zip(("unweighted", *MAPS), np.mean(tables, axis=0), strict=True):
+            print(f"{name:12}", *(f"{100 * value:5.0f}" for value in row))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

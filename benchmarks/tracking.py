@@ -1,0 +1,123 @@
+"""python -m benchmarks.tracking [CLIP...]
+
+The tracker beside the landmarker alone, with a hand pasted over the face: on rendered sequences, whose truth is
+exact, and on the given clips, where each system's truth is its own track of the clean clip. It calibrates on the
+occluded video. Errors are mean point distances, in percent of the face's size.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.occluder import paste_hand
+from facegan.facemodel.head import load_head_model
+from facegan.facemodel.render.sequence import render_sequence
+from facegan.io.video import Video, write_video
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.tracking import Tracker
+from facegan.tracking.files import write_track
+
+SEEDS, FRAMES, SIZE = range(100, 106), 120, 192
+COVERED = 0.1  # of the face, for a frame to count as occluded
+MISSING = np.full((68, 2), np.nan)
+
+
+def save(path: Path, images: Iterable[np.ndarray]) -> Path:
+    with write_video(path, Fraction(30)) as add:
+        for number, image in enumerate(images):
+            add(image, number / 30)
+    return path
+
+
+def by_tracker(path: Path) -> np.ndarray:
+    """(T, 68, 2), NaN where lost."""
+    faces = (frame.faces[0] for frame in Tracker().track(path))
+    return np.array([MISSING if face.points is None else face.points for face in faces])
+
+
+def by_landmarker(path: Path) -> np.ndarray:
+    landmarker = MediaPipeLandmarker()
+    each = ([found for found in landmarker.find(frame.image) if found.confirmed] for frame in Video(path))
+    return np.array([max(found, key=lambda one: one.side).points if found else MISSING for found in each])
+
+
+def held(track: np.ndarray) -> np.ndarray:
+    """A lost frame is scored at the last known place, or a system could do well by giving up on hard frames."""
+    known = np.flatnonzero(~np.isnan(track[:, 0, 0]))
+    return track[known[(np.searchsorted(known, np.arange(len(track)), "right") - 1).clip(0)]]
+
+
+def measure(points: np.ndarray, clean: np.ndarray, truth: np.ndarray, cover: np.ndarray) -> dict[str, np.ndarray]:
+    """`clean` is the same system's track without the hand. Each value is per frame, or per passing of the hand."""
+    lost, (points, clean, truth) = np.isnan(points[:, 0, 0]), map(held, (points, clean, truth))
+    size = np.ptp(truth, axis=1).mean(1) / 100
+
+    def gaps(a: np.ndarray, b: np.ndarray | int) -> np.ndarray:
+        return np.linalg.norm(a - b, axis=2).mean(1) / np.nanmean(size)
+
+    free = np.convolve(cover > 0, np.ones(3), "valid") == 0
+    disturbed = lost | (gaps(points, clean) > 2)
+    ends = np.flatnonzero((cover[:-1] > 0) & (cover[1:] == 0)) + 1
+    moves = np.diff(truth.mean(1), axis=0)
+    late = (points - truth).mean(1)
+    late, speed = (late - np.nanmean(late[cover == 0], axis=0))[1:-1], (moves[1:] + moves[:-1]) / 2
+    return {
+        "occluded": np.where(cover > COVERED, gaps(points, truth), np.nan),
+        "caused by the hand": np.where(cover > COVERED, gaps(points, clean), np.nan),
+        "lost": lost[cover > COVERED],
+        "clear": gaps(points, truth)[cover == 0],
+        "jitter": gaps(np.diff(points, 2, axis=0), 0)[free],
+        "lag": np.array([-np.nansum((late * speed)[free]) / np.nansum(speed[free] ** 2)]),
+        "recovery": np.array([np.argmin([*disturbed[end:], False]) for end in ends]),
+    }
+
+
+def compare(title: str, cases: Iterable[tuple[Path, np.ndarray | None]], folder: Path) -> None:
+    results: dict[str, list[dict[str, np.ndarray]]] = {"landmarker": [], "tracker": []}
+    for seed, (path, truth) in enumerate(cases):
+        clean = {"landmarker": by_landmarker(path), "tracker": by_tracker(path)}
+        guide = held(clean["tracker"]) if truth is None else truth
+        images, cover = zip(*(paste_hand(f.image, guide[f.number], f.number, seed) for f in Video(path)), strict=True)
+        occluded = save(folder / "occluded.mp4", images)
+        for name, system in (("landmarker", by_landmarker), ("tracker", by_tracker)):
+            results[name].append(
+                measure(system(occluded), clean[name], clean[name] if truth is None else truth, np.array(cover))
+            )
+    print(title)
+    for name, each in results.items():
+        pooled = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
+        means = ", ".join(f"{key} {np.nanmean(values):.2f}" for key, values in pooled.items())
+        print(f"  {name:10} {means} (at worst {pooled['recovery'].max()}, of {len(pooled['recovery'])} passes)")
+
+
+def rendered(folder: Path) -> Iterable[tuple[Path, np.ndarray]]:
+    for seed in SEEDS:
+        portraits = list(render_sequence(load_head_model(), seed, FRAMES, SIZE))
+        yield save(folder / "clean.mp4", (p.image for p in portraits)), np.array([p.face[:68, :2] for p in portraits])
+
+
+def time_tracking(clips: list[Path], folder: Path) -> None:
+    tracker, seconds, count = Tracker(), np.zeros(3), 0
+    for video in map(Video, clips):
+        moments = [time.perf_counter()]
+        models = tracker.calibrate(video)
+        for rate in (None, video.rate):
+            moments.append(time.perf_counter())
+            counts = write_track(tracker.follow(video, models), folder, 68, rate)
+        seconds, count = seconds + np.diff([*moments, time.perf_counter()]), count + counts.total()
+    print(f"{count} frames: calibration {seconds[0] / len(clips):.1f} s a clip; from video to landmarks.csv")
+    print(f"  {count / seconds[1]:.0f} frames a second, and {count / seconds[2]:.0f} with the overlay")
+
+
+if __name__ == "__main__":
+    given = [Path(name) for name in sys.argv[1:]]
+    with tempfile.TemporaryDirectory() as scratch:
+        compare("Rendered sequences", rendered(Path(scratch)), Path(scratch))
+        if given:
+            compare("Real clips", [(clip, None) for clip in given], Path(scratch))
+            time_tracking(given, Path(scratch))

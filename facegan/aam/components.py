@@ -1,0 +1,20 @@
+"""Principal components of a few long rows."""
+
+import torch
+from torch import Tensor
+
+from facegan.errors import InputError
+
+
+def principal_components(rows: Tensor, keep: float, name: str, most: int) -> tuple[Tensor, Tensor]:
+    """`rows` (N, D), about their origin -> orthonormal modes (K, D) and their standard deviations (K,).
+
+    `keep` is a count, or as a float the share of the variance, which gives up to `most`. `name` is for the error.
+    """
+    if not (keep >= 0 if isinstance(keep, int) else 0 < keep <= 1):
+        raise InputError(f"{name}={keep} must be a count, or a share of the variance from 0 to 1")
+    variances, mixtures = (part.flip(-1) for part in torch.linalg.eigh((rows @ rows.T).double() / len(rows)))
+    real = int((variances > 1e-6 * variances[0] + 1e-12).sum())
+    count = keep if isinstance(keep, int) else min(most, int((variances.cumsum(0) < keep * variances.sum()).sum()) + 1)
+    spread = variances[: min(count, real)].sqrt()
+    return (mixtures[:, : len(spread)] / (spread * len(rows) ** 0.5)).T.to(rows) @ rows, spread.to(rows)

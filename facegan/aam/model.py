@@ -1,0 +1,116 @@
+"""The Active Appearance Model: a shape model, and a texture model at each of several scales."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from facegan.aam.appearance import Appearance
+from facegan.aam.features import FEATURES
+from facegan.aam.inputs import as_image, as_shapes
+from facegan.aam.reference import ReferenceFrame, triangulate
+from facegan.aam.shapes import ShapeModel
+from facegan.aam.windows import cut_windows, sample
+from facegan.errors import InputError, require_one_of, require_within
+from facegan.io.images import ImageLike
+from facegan.io.stored import StoredFormat
+
+_FORMAT = StoredFormat("AAM", 1)
+SIZES = (16, 32, 56)
+
+
+class AAM(nn.Module):
+    """`requires_grad_()` lets a fit's gradients reach its shape and texture bases."""
+
+    triangles: Tensor  # (F, 3)
+
+    def __init__(self, shape: ShapeModel, triangles: Tensor, features: str, levels: Sequence[Appearance]) -> None:
+        super().__init__()
+        require_one_of("features", features, FEATURES)
+        self.shape, self.features = shape, features
+        self.levels: Any = nn.ModuleList(levels)  # the coarsest first
+        self.register_buffer("triangles", triangles)
+
+    @classmethod
+    def build(
+        cls,
+        images: Sequence[ImageLike],
+        shapes: Any,
+        features: str = "gradient",
+        sizes: Sequence[int] = SIZES,
+        shape_modes: float = 0.99,
+        texture_modes: float = 0.95,
+    ) -> "AAM":
+        """`shapes` are (N, 2) each, in any one scheme. Images given as paths are read one at a time.
+
+        `features` is gradient, grey or colour. `sizes` are the mean shape's longer side, in pixels, at each scale.
+        The modes are counts or, as floats, shares of the variance.
+        """
+        require_one_of("features", features, FEATURES)
+        require_within("the number of sizes", len(sizes), 1, 8)
+        for size in sizes:
+            require_within("sizes", size, 8, 256)
+        points = as_shapes(shapes, torch.empty(0)).detach()
+        if points.dim() != 3 or len(points) != len(images):
+            raise InputError(f"there are {len(images)} images, but the shapes are {tuple(points.shape)}")
+        shape = ShapeModel.build(points, shape_modes)
+        triangles = triangulate(shape.points)
+        frames = [ReferenceFrame(shape.points, triangles, size) for size in sorted(sizes)]
+        textures: list[list[Tensor]] = [[] for _ in frames]
+        for image, own in zip(images, torch.view_as_complex(points.contiguous())[:, None], strict=True):
+            planes, (turn, shift, _) = as_image(image).detach(), shape.place(own)
+            for frame, taken in zip(frames, textures, strict=True):
+                window = FEATURES[features](cut_windows([planes], turn, shift, frame.size))
+                pixels = torch.view_as_complex(frame.hanging @ torch.view_as_real((own - shift) / turn))
+                taken.append(sample(window, pixels).flatten())
+        levels = [Appearance.build(f, torch.stack(t), texture_modes) for f, t in zip(frames, textures, strict=True)]
+        return cls(shape, triangles, features, levels)
+
+    @property
+    def mean_shape(self) -> Tensor:
+        """(N, 2), about its centroid, with a longer side of 1."""
+        return self.shape.points
+
+    def shape_in_box(self, low: Any, high: Any) -> Tensor:
+        """(N, 2): the mean shape in the box between two corners, at the box's mean side: a start for a fit."""
+        low, high, mean = self.mean_shape.new_tensor(low), self.mean_shape.new_tensor(high), self.mean_shape
+        scale = (high - low).sum() / (mean.amax(0) - mean.amin(0)).sum()
+        return (mean - (mean.amax(0) + mean.amin(0)) / 2) * scale + (low + high) / 2
+
+    def shape_at_landmarks(self, points: Any) -> Tensor:
+        """(N, 2): a start from a landmarker's (68, 2). A model of 68 points takes them; another, their box."""
+        if len(points) == len(self.mean_shape):
+            return as_shapes(points, self.mean_shape)
+        return self.shape_in_box(points.min(0), points.max(0))
+
+    def learn_occlusions(self, images: Sequence[ImageLike], shapes: Any, seed: int = 0) -> "AAM":
+        """Learns how residuals look on these unoccluded faces, which the weighted fitter needs. Returns itself."""
+        from facegan.aam.residuals import learn_residuals  # it fits, so it stands above the model
+
+        learn_residuals(self, images, as_shapes(shapes, self.mean_shape, len(self.mean_shape)), seed)
+        return self
+
+    def save(self, path: str | Path) -> None:
+        arrays = {name: values.cpu().numpy() for name, values in self.state_dict().items()}
+        header = {"features": self.features, "sizes": [level.frame.size for level in self.levels]}
+        _FORMAT.write(Path(path).expanduser(), arrays, header)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "AAM":
+        arrays, header = _FORMAT.read(Path(path).expanduser())
+        try:
+            stored = {name: torch.from_numpy(array) for name, array in arrays.items()}
+            shape = ShapeModel(*(stored[f"shape.{name}"] for name in ("points", "modes", "spread")))
+            levels = [
+                Appearance(
+                    ReferenceFrame(shape.points, stored["triangles"], size),
+                    *(stored[f"levels.{index}.{name}"] for name in ("basis", "spread")),
+                    stored.get(f"levels.{index}.residuals"),
+                )
+                for index, size in enumerate(header["sizes"])
+            ]
+            return cls(shape, stored["triangles"], header["features"], levels).to(shape.points.dtype)
+        except (KeyError, TypeError, RuntimeError, IndexError) as error:
+            raise InputError(f"{path} doesn't hold the AAM that its header describes: {error}") from error

@@ -1,0 +1,79 @@
+"""The shape model. Points are complex numbers, x + iy, so that a similarity is one product and one sum."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from facegan.aam.components import principal_components
+
+SIMILARITY = 4  # vectors at the start of the basis
+_MOST_MODES = 40
+
+
+class Placement(NamedTuple):
+    """A shape as turn · (mean + parameters · modes) + shift."""
+
+    turn: Tensor  # (B, 1) complex: scale and rotation
+    shift: Tensor  # (B, 1) complex
+    parameters: Tensor  # (B, K)
+
+
+class ShapeModel(nn.Module):
+    """In units of the mean shape's longer side, about its centroid."""
+
+    points: Tensor  # (N, 2) the mean shape
+    spread: Tensor  # (K,) the modes' standard deviations
+
+    def __init__(self, points: Tensor, modes: Tensor, spread: Tensor) -> None:
+        """`modes` (K, 2N) are orthonormal, and square to every similarity of the mean."""
+        super().__init__()
+        self.register_buffer("points", points)
+        self.register_buffer("spread", spread)
+        self.modes = nn.Parameter(modes, requires_grad=False)
+
+    @classmethod
+    def build(cls, shapes: Tensor, keep: float) -> "ShapeModel":
+        """`shapes` (B, N, 2): generalised Procrustes analysis, then principal components in the tangent space."""
+        centred = torch.view_as_complex(shapes.double().contiguous())
+        centred = centred - centred.mean(1, keepdim=True)
+        units = centred / centred.norm(dim=1, keepdim=True)
+        mean = torch.linalg.eigh(units.T @ units.conj())[1][:, -1]  # the Procrustes mean, in closed form
+        lean = (units @ mean.conj()).sum()
+        mean = mean * lean / lean.abs()  # as upright as the shapes are on average
+        mean = mean / torch.maximum(mean.real.max() - mean.real.min(), mean.imag.max() - mean.imag.min())
+        aligned = centred / (centred @ mean.conj() / mean.norm() ** 2)[:, None]
+        modes, spread = principal_components(as_flat(aligned - mean), keep, "shape_modes", _MOST_MODES)
+        return cls(torch.view_as_real(mean).float(), modes.float(), spread.float())
+
+    def basis(self) -> Tensor:
+        """(4 + K, 2N), orthonormal: shifts in x and y, the mean, the mean turned 90°, then the modes."""
+        mean = torch.view_as_complex(self.points)
+        ones = torch.ones_like(mean)
+        similarity = as_flat(torch.stack([ones, 1j * ones, mean, 1j * mean]))
+        return torch.cat([similarity / similarity.norm(dim=1, keepdim=True), self.modes])
+
+    def place(self, shapes: Tensor) -> Placement:
+        """The model's nearest shapes to `shapes` (B, N) complex."""
+        mean, shift = torch.view_as_complex(self.points), shapes.mean(1, keepdim=True)
+        turn = torch.linalg.vecdot(mean, shapes)[:, None] / self.points.square().sum()
+        return Placement(turn, shift, as_flat((shapes - shift) / turn) @ self.modes.T)
+
+    def shapes(self, placement: Placement) -> Tensor:
+        """(B, N) complex."""
+        local = as_complex(torch.addmm(self.points.flatten(), placement.parameters, self.modes))
+        return torch.addcmul(placement.shift, placement.turn, local)
+
+    def diverged(self, parameters: Tensor) -> Tensor:
+        """(B, K) -> (B,): whether a shape is too unlike any that the model was built from."""
+        sigmas = nn.functional.pad((parameters / self.spread).abs(), (0, 1))
+        return ~((sigmas.sum(1) <= 2.5 * len(self.spread)) & (sigmas.amax(1) <= 7))
+
+
+def as_flat(points: Tensor) -> Tensor:
+    """(..., N) complex -> (..., 2N), x and y in turn."""
+    return torch.view_as_real(points).flatten(-2)
+
+
+def as_complex(flat: Tensor) -> Tensor:
+    return torch.view_as_complex(flat.unflatten(-1, (-1, 2)))

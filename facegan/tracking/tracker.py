@@ -1,0 +1,124 @@
+"""Every face in a video, with no manual calibration, in constant memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from facegan.aam import AAM
+from facegan.errors import InputError
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry.smoothing import RADIUS, steady, unbroken, with_neighbours
+from facegan.io.video import Frame, Video
+from facegan.landmarks.following import Identities
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.protocol import Sighting
+from facegan.tracking.calibration import Counted, calibrate
+from facegan.tracking.face_fitter import FaceFitter
+from facegan.tracking.follower import Follower
+from facegan.tracking.records import LOST, TrackedFace, TrackedFrame
+from facegan.tracking.signer import FEWEST, Signer
+
+_SEARCH_EVERY = 12  # frames, for newcomers while everyone known is being followed
+_PATIENCE_SECONDS = 0.7  # for which a lost face is looked for where it was
+_JITTER = 0.012  # of a face's size
+
+
+class Tracker:
+    def __init__(self, model: AAM | str | Path | None = None, signer: str | Path | None = None) -> None:
+        """`model` is an AAM to use for everyone, in place of calibrating.
+
+        `signer` is a profile of each video's most prominent person: made if it is missing, used, and added to.
+        """
+        if model is not None and signer is not None:
+            raise InputError("a signer's profile makes its own model, so give a model or a signer, not both")
+        self._profile = signer and Path(signer).expanduser()
+        self._model = AAM.load(model) if isinstance(model, str | Path) else model
+        self.point_count = len(self._model.mean_shape) if self._model else LANDMARK_COUNT
+        self._known()  # a file that is no profile is refused now, not after the work
+        self._landmarker = MediaPipeLandmarker()
+
+    def track(self, video: str | Path, start: float = 0, end: float | None = None) -> Iterator[TrackedFrame]:
+        """Each frame from `start` to `end` seconds, with its faces."""
+        frames = Video(video, start, end)
+        return self.follow(frames, self.calibrate(frames))
+
+    def calibrate(self, video: Video, counted: Counted = lambda frames, *_: frames) -> list[FaceFitter]:
+        """A model for each person who is seen well enough. Anyone else is followed by the landmarker alone."""
+        if self._model:
+            return [FaceFitter(self._model)]
+        signers = calibrate(video, self._landmarker, counted)
+        if self._profile and (parts := self._known() + signers[:1]):
+            signers[:1] = [Signer.joined(parts).most_varied()]
+            signers[0].save(self._profile)
+        return [signer.most_varied().build() for signer in signers if len(signer) >= FEWEST]
+
+    def follow(self, frames: Iterable[Frame], models: list[FaceFitter], smooth: bool = True) -> Iterator[TrackedFrame]:
+        tracked = self._each_frame(frames, models)
+        return _steadied(tracked) if smooth else tracked
+
+    def _known(self) -> list[Signer]:
+        return [Signer.load(self._profile)] if self._profile and self._profile.exists() else []
+
+    @torch.inference_mode()
+    def _each_frame(self, frames: Iterable[Frame], fitters: list[FaceFitter]) -> Iterator[TrackedFrame]:
+        followers: list[Follower] = []
+        ids: dict[Follower, int] = {}
+        identities, everyone = Identities(), {0}
+        for index, frame in enumerate(frames):
+            for follower in followers:
+                follower.step(frame.image, frame.time)
+            routine = index % _SEARCH_EVERY == 0
+            if routine or not followers or any(follower.face.status == LOST for follower in followers):
+                followers += self._search(frame, followers, fitters, thorough=routine and not followers)
+            followers = _one_per_face([one for one in followers if frame.time - one.seen_at < _PATIENCE_SECONDS])
+            seen = [follower for follower in followers if follower.face.status != LOST]
+            if routine or set(seen) != ids.keys():
+                known = {row: ids[follower] for row, follower in enumerate(seen) if follower in ids}
+                numbers = identities.assign(frame.image, frame.time, [Sighting(one.points) for one in seen], known)
+                ids, everyone = dict(zip(seen, numbers, strict=True)), everyone.union(numbers)
+            faces = {ids[follower]: follower.face for follower in seen}
+            yield TrackedFrame(*frame, [replace(faces.get(key, TrackedFace(LOST)), id=key) for key in sorted(everyone)])
+
+    def _search(
+        self, frame: Frame, followers: list[Follower], fitters: list[FaceFitter], thorough: bool
+    ) -> list[Follower]:
+        """Restarts the lost followers whose faces it finds, and returns new ones for the other faces."""
+        followed, newcomers = [Sighting(one.points) for one in followers if one.face.status != LOST], []
+        for found in self._landmarker.find(frame.image, thorough, but_not=followed):
+            if found.confirmed:
+                follower = next((one for one in followers if found.overlaps(Sighting(one.points))), None)
+                if follower is None:
+                    newcomers.append(
+                        follower := Follower(self._landmarker, fitters, self.point_count != LANDMARK_COUNT)
+                    )
+                if follower.face.status == LOST:
+                    follower.start(frame.image, frame.time, found)
+        return newcomers
+
+
+def _one_per_face(followers: list[Follower]) -> list[Follower]:
+    kept: list[Follower] = []
+    for follower in sorted(followers, key=lambda follower: -follower.face.confidence):
+        own = Sighting(follower.points)
+        if all(np.linalg.norm(own.centre - Sighting(other.points).centre) > own.side / 4 for other in kept):
+            kept.append(follower)
+    return kept
+
+
+def _steadied(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+    def points_of(number: int, frame: TrackedFrame) -> tuple[float, np.ndarray] | None:
+        return next(((frame.time, f.points) for f in frame.faces if f.id == number and f.points is not None), None)
+
+    for window in with_neighbours(frames):
+        frame, faces = window[RADIUS], []
+        assert frame is not None
+        for face in frame.faces:
+            if face.points is not None:
+                times, shapes = map(np.array, zip(*unbroken(window, partial(points_of, face.id)), strict=True))
+                face = replace(face, points=steady(shapes, times, _JITTER * Sighting(face.points).side))
+            faces.append(face)
+        yield frame._replace(faces=faces)
