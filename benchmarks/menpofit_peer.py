@@ -1,4 +1,4 @@
-"""menpofit in its own environment, for `benchmarks.aam`: each line in is a JSON request, and each line out its answer."""
+"""menpofit in its own environment, for `benchmarks.aam`: JSON requests in, and JSON answers out, a line each."""
 
 import json
 import sys

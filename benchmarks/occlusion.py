@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from benchmarks.annotated import Annotated
 from facegan.aam import AAM, Fitter
@@ -39,7 +40,7 @@ def with_blocks(image: np.ndarray, share: float, random: np.random.Generator) ->
 
 
 def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray], seed: int) -> np.ndarray:
-    """(maps + 1, shares): the share of the fits that succeed, with no map first."""
+    """(2 + maps, shares) of success: the start only projected on the shape model, then no map, then each."""
     aam = AAM.build(*built_from, "grey", [64], 1.0, 0.95).learn_occlusions(*built_from)
     fitters = [Fitter(aam, iterations=20, confidence=name, search=False) for name in (None, *MAPS)]
     random, (images, shapes), table = np.random.default_rng(seed), tried, []
@@ -51,6 +52,8 @@ def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray
         errors = [
             np.linalg.norm(fitter.fit(covered, starts).shape.numpy() - shapes, axis=2).mean(1) for fitter in fitters
         ]
+        placed = aam.shape.shapes(aam.shape.place(torch.view_as_complex(torch.tensor(starts).float())))
+        errors.insert(0, np.linalg.norm(torch.view_as_real(placed).numpy() - shapes, axis=2).mean(1))
         table.append((np.array(errors) < WITHIN).mean(1))
     return np.transpose(table)
 
@@ -69,7 +72,7 @@ def main(folder: Path) -> None:
         (f"Left out, {len(left_out)}", left_out),
     ):
         print(f"{title}\n{'':12}", *(f"{share:5.0%}" for share in SHARES))
-        for name, row in zip(("unweighted", *MAPS), np.mean(tables, axis=0), strict=True):
+        for name, row in zip(("no fitting", "unweighted", *MAPS), np.mean(tables, axis=0), strict=True):
             print(f"{name:12}", *(f"{100 * value:5.0f}" for value in row))
 
 

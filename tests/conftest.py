@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import hydra
@@ -9,10 +10,14 @@ import torch
 from hypothesis import settings as hypothesis_settings
 from PIL import Image
 from scipy.io import savemat
+from skimage.data import astronaut
 
+import facegan
 from facegan.cli.hydra_command import checked
+from facegan.cli.main import main
 from facegan.data.synthetic import SyntheticFaces
 from facegan.facemodel.face import FaceModel
+from facegan.landmarks.model_files import models_folder
 from facegan.training.settings import TrainSettings
 
 REAL_DATA = Path(os.environ.get("FACEGAN_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data").resolve()
@@ -29,6 +34,9 @@ TINY = [
     "trainer.log_every=1",
     "optimiser.warmup_steps=0",
 ]
+
+# Each test has a cache of its own, but these are fetched or compiled once per machine.
+os.environ["FACEGAN_MEDIAPIPE"] = str(models_folder())
 
 hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -65,6 +73,31 @@ def make_settings():
         return checked(config, TrainSettings)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    """(256, 256, 3): NASA's public-domain photo of Eileen Collins."""
+    return np.ascontiguousarray(astronaut()[:256, 96:352])
+
+
+@pytest.fixture(scope="session")
+def reconstructor():
+    return facegan.Reconstructor.from_pretrained(device="cpu")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the `facegan` command in this process. Returns its status, its output and its errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["facegan", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        status, (output, errors) = stop.value.code or 0, capsys.readouterr()
+        return (1, output, errors + status) if isinstance(status, str) else (status, output, errors)
+
+    return run
 
 
 @pytest.fixture(scope="session")

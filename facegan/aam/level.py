@@ -55,7 +55,7 @@ class Level:
         return (slopes * residual.view(len(slopes), -1, 1, slopes.shape[3])).sum(1).flatten(1) @ self._moves
 
     def compose_inverse(self, placement: Placement, step: Tensor) -> Placement:
-        """The warp after the inverse of `step` (B, n): its displacements, negated, are carried through each triangle."""
+        """The warp after the inverse of `step` (B, n): its displacements, negated, go through each triangle."""
         points = torch.view_as_real(self.shape.shapes(placement)).mT
         carried = ((points @ self.frame.stretch) * (step @ self.basis)[:, None]).unflatten(2, (-1, 2)).sum(3)
         return self.shape.place(torch.complex(*(points - carried).unbind(1)))

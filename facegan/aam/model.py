@@ -106,7 +106,8 @@ class AAM(nn.Module):
             levels = [
                 Appearance(
                     ReferenceFrame(shape.points, stored["triangles"], size),
-                    *(stored[f"levels.{index}.{name}"] for name in ("basis", "spread")),
+                    stored[f"levels.{index}.basis"],
+                    stored[f"levels.{index}.spread"],
                     stored.get(f"levels.{index}.residuals"),
                 )
                 for index, size in enumerate(header["sizes"])

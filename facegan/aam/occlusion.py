@@ -27,7 +27,7 @@ def _bell(residual: Tensor, usual: Usual) -> Tensor:
 
 
 def _blobs(residual: Tensor, usual: Usual, frame: ReferenceFrame) -> Tensor:
-    """A hand is one piece, and much of it is as bright as the skin under it: so pixels are judged with their neighbours."""
+    """A hand is one piece, and much of it is as bright as the skin under it, so pixels are judged in patches."""
     squares = (residual / usual.sigma).square().unflatten(1, (-1, len(frame.cells))).mean(1)
     # Blur or a change of light raises every residual, which the lower quartile shows while the face is half hidden.
     level = (squares.kthvalue(squares.shape[1] // 4, dim=1, keepdim=True).values / 0.25).clamp(1, 2)

@@ -79,7 +79,7 @@ def roughen(random: np.random.Generator, image: np.ndarray) -> np.ndarray:
         small = int(size * random.uniform(0.3, 0.8))
         values = cv2.resize(cv2.resize(values, (small, small), interpolation=cv2.INTER_AREA), (size, size))
     if random.random() < 0.1:  # the photo's border
-        np.rot90(values, random.integers(4))[: int(size * random.uniform(0, 0.3))] = 0
+        np.rot90(values, int(random.integers(4)))[: int(size * random.uniform(0, 0.3))] = 0
     return values.clip(0, 255).astype(np.uint8)
 
 

@@ -38,7 +38,8 @@ class RenderPool:
         self._renders = IctRenders(root, split, size)
         self._count = count if split == "train" else min(count, _HELD_OUT)
         # Named by a few of its own pictures, so that any change to the head model or the renderer makes a new pool.
-        probes = b"".join(self._renders[index].image.tobytes() for index in range(_PROBES))
+        samples = map(self._renders.__getitem__, range(_PROBES))
+        probes = b"".join(sample.image.tobytes() + sample.vertices.tobytes() for sample in samples)
         folder = cache_folder() / f"renders-{digest(probes + MAPS_FILE.read_bytes()):016x}"
         ranges = [range(start, min(start + _SHARD, self._count)) for start in range(0, self._count, _SHARD)]
         shards = {folder / f"{rows.start}-{rows.stop}.safetensors": rows for rows in ranges}

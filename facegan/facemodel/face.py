@@ -28,7 +28,8 @@ class FaceModel(nn.Module):
     coarse_triangles: Tensor  # (F, 3)
     landmark_mean: Tensor  # (68, 3)
     landmark_basis: Tensor  # (K + 52, 68, 3)
-    coarse_mean: Tensor  # the same two on the second level
+    landmark_unmixing: Tensor  # (68, 3): from centred landmarks to the affine camera that best gives them
+    coarse_mean: Tensor  # the mean and basis on the second level
     coarse_basis: Tensor
 
     def __init__(self, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
@@ -36,10 +37,13 @@ class FaceModel(nn.Module):
         super().__init__()
         for name in ("mean", "basis", "spread", "anchors", "anchor_weights", "coarse_triangles"):
             self.register_buffer(name, torch.tensor(arrays[prefix + name]))
+        self._is_template = bool((self.anchors == torch.arange(len(self.anchors))[:, None]).all())
         self.triangle_levels = subdivision_levels(arrays[prefix + "coarse_triangles"], LEVELS)
         for name, count in (("landmark", LANDMARK_COUNT), ("coarse", self.triangle_levels[1].max() + 1)):
             self.register_buffer(f"{name}_mean", self._on_template(self.mean, count), persistent=False)
-            self.register_buffer(f"{name}_basis", self._on_template(self.basis, count), persistent=False)
+            self.register_buffer(f"{name}_basis", self._on_template(self.basis, count).contiguous(), persistent=False)
+        unmixing = torch.linalg.pinv(self.landmark_mean - self.landmark_mean.mean(0)).T
+        self.register_buffer("landmark_unmixing", unmixing, persistent=False)
 
     @classmethod
     def embedded(cls) -> "FaceModel":
@@ -73,6 +77,8 @@ class FaceModel(nn.Module):
         return self._on_template(self.mean, len(self.anchors))
 
     def _on_template(self, values: Tensor, count: int) -> Tensor:
+        if self._is_template:
+            return values[..., :count, :]
         corners = zip(self.anchors[:count].T, self.anchor_weights[:count].T, strict=True)
         a, b, c = (values.index_select(-2, anchor) * weight[:, None] for anchor, weight in corners)
         return a + b + c

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from facegan.facemodel.face import EXPRESSION_COUNT, FaceModel
-from facegan.geometry.alignment import Similarity, nearest_rotation, small_motions, small_rotation
+from facegan.geometry.alignment import Similarity, small_motions, small_rotation
 
 LANDMARK_NOISE_MM = 1.0
 ITERATIONS, GUIDED_ITERATIONS = 6, 3
@@ -34,12 +34,16 @@ def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False, guid
     Gradients flow through the last step only, which at the solution is nearly all of them.
     """
     iterations = ITERATIONS if guidance is None else GUIDED_ITERATIONS
-    weights, expected = guidance or (torch.ones_like(landmarks), landmarks.new_zeros(len(landmarks), len(model.basis)))
+    weights, expected = guidance or (
+        torch.ones_like(landmarks),
+        landmarks.new_zeros(landmarks.shape[0], len(model.basis)),
+    )
     axes, count = landmarks.shape[2], len(model.basis)
     is_expression = torch.arange(count, device=landmarks.device) >= count - EXPRESSION_COUNT
+    identity = torch.eye(4 + count, device=landmarks.device)
     prior = (LANDMARK_NOISE_MM / model.spread) ** 2
-    basis = torch.zeros_like(model.landmark_basis) if rigid else model.landmark_basis
-    basis_by_axis = basis.permute(2, 0, 1).contiguous()  # turning it is then one wide product for the batch
+    basis_by_axis = model.landmark_basis.permute(2, 0, 1).contiguous()  # turning it is then one wide product
+    basis_by_axis = torch.zeros_like(basis_by_axis) if rigid else basis_by_axis
     weights, target = weights.mT, landmarks.mT  # (B, axes, 68), as the Jacobian's columns go
     shares = weights / weights.sum(2, keepdim=True)
 
@@ -54,13 +58,13 @@ def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False, guid
         products = rows[:, :-1] @ rows.mT
         too_high = is_expression & (coefficients > 1)
         outside = too_high | (is_expression & (coefficients < 0))
-        hessian = products[..., :-1] + torch.diag_embed(pad(prior + _BOUND_STIFFNESS * outside, (4, 0)))
+        hessian = products[..., :-1] + identity * pad(prior + _BOUND_STIFFNESS * outside, (4, 0))[:, None]
         pull = products[..., -1] + pad(prior * expected + _BOUND_STIFFNESS * too_high, (4, 0))
         solution = _solve(hessian, pull)
         return small_rotation(solution[:, :3]) @ rotation, scale * solution[:, 3].exp(), solution[:, 4:]
 
     with torch.no_grad():
-        state = (*_starting_pose(model.landmark_mean, landmarks), expected.detach())
+        state = (*_starting_pose(model, landmarks), expected.detach())
         for _ in range(iterations - 1):
             state = improve(*state)
     rotation, scale, coefficients = improve(*state)
@@ -73,6 +77,13 @@ def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False, guid
 
 def _solve(hessian: Tensor, pull: Tensor) -> Tensor:
     """(B, N, N) positive definite, (B, N) -> (B, N)."""
+    if torch.onnx.is_in_onnx_export():  # ONNX has no Cholesky factor; scaling keeps the plain inverse accurate
+        sizes = (hessian * torch.eye(pull.shape[1])).sum(2).rsqrt()
+        scaled = hessian * sizes[:, None] * sizes[..., None]
+        inverse = torch.onnx.ops.symbolic(
+            "com.microsoft::Inverse", [scaled], dtype=pull.dtype, shape=scaled.shape, version=1
+        )
+        return (inverse @ (pull * sizes)[..., None])[..., 0] * sizes
     factor = torch.linalg.cholesky_ex(hessian.detach()).L
     solution = torch.cholesky_solve(pull.detach()[..., None], factor)
     if hessian.requires_grad:  # a step of refinement has the solution's gradient, at far less cost than Cholesky's
@@ -80,9 +91,14 @@ def _solve(hessian: Tensor, pull: Tensor) -> Tensor:
     return solution[..., 0]
 
 
-def _starting_pose(mean: Tensor, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+def _starting_pose(model: FaceModel, landmarks: Tensor) -> tuple[Tensor, Tensor]:
     """The rotation (B, 3, 3) and scale (B,) nearest to the best affine camera."""
-    mean, target = mean - mean.mean(0), landmarks - landmarks.mean(1, keepdim=True)
-    camera = target[..., :2].mT @ mean @ torch.linalg.inv(mean.T @ mean)
-    rotation = nearest_rotation(pad(camera, (0, 0, 0, 1)))
-    return rotation, (rotation[:, :2] * camera).sum((1, 2)) / 2
+    camera = (landmarks - landmarks.mean(1, keepdim=True))[..., :2].mT @ model.landmark_unmixing
+    across, down = camera.unbind(1)
+    normal = torch.linalg.cross(across, down)
+    normal = normal / normal.norm(dim=1, keepdim=True)
+    # Each row, and the other one turned a quarter onto it, sum to the polar factor's row.
+    across = across + torch.linalg.cross(down, normal)
+    length = across.norm(dim=1, keepdim=True)
+    across = across / length
+    return torch.stack([across, torch.linalg.cross(normal, across), normal], dim=1), length[:, 0] / 2

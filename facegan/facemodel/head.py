@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class HeadModel:
             return np.concatenate([values, self.face_of(values)])
 
         added = len(self.mean) + np.arange(len(self.anchors))
-        labels = {
+        labels: dict[str, Any] = {
             name: np.pad(getattr(self, name), (0, len(added))) for name in ("part", "lid_ring", "lip_ring", "ear")
         }
         return replace(

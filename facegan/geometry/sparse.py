@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, embedding_bag
 
 
 class SparseOperator(nn.Module):
@@ -18,6 +18,9 @@ class SparseOperator(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         """(N, B, C) -> (M, B, C), or with the first two axes merged, (N·B, C) -> (M·B, C)."""
+        if torch.onnx.is_in_onnx_export():
+            table, (columns, weights) = values.reshape(self.matrix.column_count, -1), self.matrix.padded
+            return (weights[..., None] * embedding(columns, table)).sum(0).reshape(-1, *values.shape[1:]).clone()
         return _ConstantProduct.apply(values, self.matrix, self.transpose)
 
     def batch_first(self, values: Tensor) -> Tensor:
@@ -34,6 +37,8 @@ def row_means(indices: np.ndarray, columns: int) -> scipy.sparse.csr_array:
 
 def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     """Σk weights[..., k] · table[indices[..., k]]: (N, C), (..., K), (..., K) -> (..., C)."""
+    if torch.onnx.is_in_onnx_export():  # there, embedding_bag becomes a slow loop
+        return (weights[..., None] * embedding(indices, table)).sum(-2)
     return _WeightedRows.apply(table, indices, weights.to(table.dtype))
 
 
@@ -44,11 +49,20 @@ class _CompressedRows(nn.Module):
 
     def __init__(self, matrix: scipy.sparse.sparray) -> None:
         super().__init__()
-        rows = scipy.sparse.csr_array(matrix)
+        self._rows = rows = scipy.sparse.csr_array(matrix)
         self.column_count = rows.shape[1]
         self.register_buffer("columns", torch.tensor(rows.indices, dtype=torch.int32), persistent=False)
         self.register_buffer("starts", torch.tensor(rows.indptr[:-1], dtype=torch.int32), persistent=False)
         self.register_buffer("weights", torch.tensor(rows.data, dtype=torch.float32), persistent=False)
+
+    @property
+    def padded(self) -> tuple[Tensor, Tensor]:
+        """Each row's columns and weights, (K, M), filled up with weights of 0."""
+        starts, counts = self._rows.indptr[:-1], np.diff(self._rows.indptr)
+        places = np.arange(counts.max())[:, None]
+        entries = (starts + places).clip(max=self._rows.nnz - 1)
+        weights = self._rows.data[entries] * (places < counts)
+        return torch.tensor(self._rows.indices[entries]), torch.tensor(weights, dtype=torch.float32)
 
     def forward(self, values: Tensor) -> Tensor:
         product = _sum_rows(values.reshape(self.column_count, -1), self.columns, self.starts, self.weights)

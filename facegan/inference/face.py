@@ -75,8 +75,8 @@ class Face:
         turn = np.eye(3) if frame == "head" else self.pose.scale * self.pose.rotation.T
         weights = self.expression if morph_targets else {}
         morphs = {name: (weight, self.layout.morphs[name] @ turn) for name, weight in weights.items()}
-        skin = (self.uv, self.texture) if texture else (None, None)
-        return Mesh(self.shape if frame == "head" else self.vertices, self.triangles, *skin, morphs)
+        uv, skin = (self.uv, self.texture) if texture else (None, None)
+        return Mesh(self.shape if frame == "head" else self.vertices, self.triangles, uv, skin, morphs)
 
     def save(self, path: str | Path, frame: str = "head", texture: bool = True, morph_targets: bool = False) -> None:
         """As GLB, OBJ or PLY, by the suffix. It faces forward, or with `frame="image"` lies over the photo."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from facegan.inference.video import VideoFrame
 
 _LOOK_AGAIN_MM = 5.5  # landmarks this rough also crop the face badly
-_PROFILE_YAW, _PROFILE_ERROR_MM = 35, 14
+_RECOGNISED_MM = 11  # on what isn't a face, the network expects to be much further off than this
 
 
 class Reconstructor:
@@ -106,9 +106,8 @@ class Reconstructor:
             faces[index] = face
 
         def is_face(face: Face, found: Sighting) -> bool:
-            # A profile is the one kind of face that MediaPipe's mesh doesn't confirm. A skull on a shirt is frontal.
-            is_profile = can_see and abs(face.pose.yaw) > _PROFILE_YAW and face.error_mm < _PROFILE_ERROR_MM
-            return bool(np.isfinite(face.pose.scale)) and (found.confirmed or is_profile)
+            recognised = can_see and face.error_mm < _RECOGNISED_MM
+            return bool(np.isfinite(face.pose.scale)) and (found.confirmed or recognised)
 
         return [face if is_face(face, found) else None for face, (_, found) in zip(faces, seen, strict=True)]
 

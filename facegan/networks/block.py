@@ -39,6 +39,8 @@ class ReconstructionBlock(nn.Module):
         # The samples' weights sum to 1 in each map, so what is added to one map reaches every vertex once.
         tables[-1] = tables[-1] + self.from_landmarks(landmarks)[:, None]
         table, code = torch.cat(tables, dim=1), self.from_vertex(self.vertex_code)
+        if torch.onnx.is_in_onnx_export():
+            return self._offsets(table, vertices, points, sizes, code, graph)
         # A few meshes at a time stay in a CPU's cache.
         group = max(1, _CACHED_VALUES // code.numel()) if vertices.is_cpu else len(vertices)
         groups = zip(table.split(group), vertices.split(group), points.split(group), strict=True)
@@ -51,7 +53,7 @@ class ReconstructionBlock(nn.Module):
         positions = (vertices / FACE_RADIUS_MM).transpose(0, 1).flatten(0, 1)
         for convolution, extra in zip(self.convolutions, (None, positions, positions), strict=True):
             features = convolution.on_mesh([features], graph, extra)
-        return self.offset(features).view(-1, len(vertices), 3).transpose(0, 1)
+        return self.offset(features).view(-1, vertices.shape[0], 3).transpose(0, 1)
 
 
 def _waves(positions: Tensor, octaves: int) -> Tensor:

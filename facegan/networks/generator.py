@@ -162,5 +162,5 @@ class Generator(nn.Module):
         size = self.settings.image_size
         if images.shape[1:] != (3, size, size) or images.dtype != torch.uint8:
             raise InputError(f"images must be uint8 (B, 3, {size}, {size}), not {images.dtype} {tuple(images.shape)}")
-        if landmarks.shape != (len(images), LANDMARK_COUNT, 2):
+        if landmarks.shape != (images.shape[0], LANDMARK_COUNT, 2):
             raise InputError(f"landmarks must be ({len(images)}, 68, 2), not {tuple(landmarks.shape)}")

@@ -43,7 +43,7 @@ class Locator(nn.Module):
         self.outputs = nn.Linear(hidden, LANDMARK_COUNT * 5 + coefficient_count)
         nn.init.zeros_(self.outputs.weight)
         nn.init.zeros_(self.outputs.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, maps: Sequence[Tensor]) -> Located:
         context = self.context(maps[-1].mean((2, 3)))

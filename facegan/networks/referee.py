@@ -47,4 +47,4 @@ class Referee(nn.Module):
         across = ((-2 * own).exp() + (-2 * theirs).exp()) * (across - 0.5).exp()
         weights = torch.stack([across, across, (deep - 2 * own_depth - 2).exp()], dim=2) * LANDMARK_NOISE_MM**2
         points = torch.cat([torch.lerp(given, seen, share), depth], dim=2)
-        return Verdict(points, weights.clamp(1e-5, 25), self.error(cues.mean(1))[:, 0] + 1.3)
+        return Verdict(points, weights.clamp(1e-5, 25.0), self.error(cues.mean(1))[:, 0] + 1.3)

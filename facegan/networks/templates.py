@@ -31,7 +31,7 @@ class Template(nn.Module):
 
     def start(self, model: FaceModel, coefficients: Tensor, level: int = LEVELS) -> Tensor:
         """The landmark fit's coefficients (B, K) -> a level before any offset, (B, V, 3)."""
-        return self.rest[: self.graph(level).vertex_count].expand(len(coefficients), -1, -1)
+        return self.rest[: self.graph(level).vertex_count].expand(coefficients.shape[0], -1, -1)
 
 
 class AverageFace(Template):

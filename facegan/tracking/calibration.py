@@ -59,7 +59,7 @@ def faces_camera(points: np.ndarray) -> bool:
 
 
 def unoccluded(signer: Signer, errors_mm: np.ndarray) -> Signer:
-    """Starts from the pictures that the landmarker is surest of, and keeps adding any that is like its nearest kept one.
+    """Starts from the pictures that the landmarker is surest of, and keeps adding any that is like a kept one.
 
     A head turns and a face moves by small steps, which this follows. A hand arrives at once, and is left out.
     """

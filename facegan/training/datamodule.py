@@ -19,7 +19,7 @@ class FaceData(pl.LightningDataModule):
     def __init__(self, settings: TrainSettings, workers: int, model: FaceModel) -> None:
         super().__init__()
         self.workers = workers
-        mixed_in = settings.mix and settings.mix.open("train", model)
+        mixed_in = settings.mix.open("train", model) if settings.mix else None
         self.batches = TrainingBatches(settings.data.open("train", model), settings, mixed_in)
         photos = settings.data.open("validation", model)
         source = Starts(photos) if settings.starts.detected else photos

@@ -1,0 +1,64 @@
+"""The generator as one function of plain arrays, and that function as an ONNX graph."""
+
+import logging
+import warnings
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from facegan.facemodel.face import EXPRESSION_COUNT
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.networks.generator import Generator
+
+INPUTS = ("crops", "landmarks", "landmark_error_mm")
+_DEPTH_ERROR_MM = 1.7  # what is left with exact landmarks and no locator to say more
+
+
+class Outputs(NamedTuple):
+    """Shapes are in the head frame; scale · rotation · x + translation takes them to the crop's image frame."""
+
+    shape: Tensor  # (B, V, 3)
+    shape_landmarks: Tensor  # (B, 68, 3)
+    rotation: Tensor  # (B, 3, 3)
+    scale: Tensor  # (B,)
+    translation: Tensor  # (B, 3)
+    expression: Tensor  # (B, 52)
+    error_mm: Tensor  # (B,)
+
+
+class Portable(nn.Module):
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, crops: Tensor, landmarks: Tensor, landmark_error_mm: Tensor) -> Outputs:
+        """(B, S, S, 3) uint8, (B, 68, 2) in their pixels, and (B,)."""
+        generator = self.generator
+        result = generator(crops.permute(0, 3, 1, 2), landmarks, error_mm=landmark_error_mm)
+        pose, coefficients = result.fit
+        own = result.finest if generator.template.corresponds else generator.face_model.landmarks(coefficients)
+        error = (
+            result.verdict.log_error.exp() if result.verdict else (2 * landmark_error_mm**2 + _DEPTH_ERROR_MM**2).sqrt()
+        )
+        return Outputs(result.finest, own[:, :LANDMARK_COUNT], *pose, coefficients[:, -EXPRESSION_COUNT:], error)
+
+
+def as_onnx(generator: Generator, any_batch: bool) -> bytes:
+    """`Portable`, for any batch size. It takes about half a minute. Its one matrix inverse needs ONNX Runtime."""
+    size, count = generator.settings.image_size, 2 if any_batch else 1
+    points = generator.face_model.landmark_mean[:, :2].repeat(count, 1, 1) * size / 200 + size / 2
+    example = (torch.zeros(count, size, size, 3, dtype=torch.uint8), points, torch.ones(count))
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            Portable(generator).eval(),
+            example,
+            input_names=INPUTS,
+            output_names=Outputs._fields,
+            dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(INPUTS) if any_batch else None,
+            verbose=False,
+        )
+    assert program is not None
+    return program.model_proto.SerializeToString()
