@@ -1,8 +1,8 @@
 """Video as a viewer shows it, a frame at a time."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,11 +13,17 @@ from av.video.reformatter import VideoReformatter
 
 from facegan.errors import InputError
 from facegan.io.atomic import replacing
+from facegan.io.frame_images import FrameImages
 from facegan.io.prefetch import prefetched
+from facegan.io.sound import carried_sound
+from facegan.io.suffixes import VIDEO_SUFFIXES
+from facegan.io.timeline import Timeline, decoded
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv", ".mjpg", ".mjpeg")
+__all__ = ["VIDEO_SUFFIXES", "Frame", "Video", "write_video"]
+
 MAX_FRAME_PIXELS = 8192 * 8192
 _TICK = Fraction(1, 90_000)
+_ABOUT_THE_CONTAINER = ("major_brand", "minor_version", "compatible_brands", "encoder")  # untrue of a new file
 
 
 class Frame(NamedTuple):
@@ -34,36 +40,41 @@ class Video:
         if not 0 <= self.start < self.end:
             raise InputError(f"start={start} and end={end} leave no time between them")
         with self._open() as (container, stream):
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
-                raise InputError(
-                    f"{self.path} is {stream.width}×{stream.height}; the limit is 8192×8192 pixels a frame"
-                )
-            self.rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
-            seconds = stream.duration * stream.time_base if stream.duration else (container.duration or 0) / 1e6
-        self.expected_frames = max(0, round((min(float(seconds), self.end) - start) * self.rate))
+            width, height = stream.codec_context.width, stream.codec_context.height
+            if width * height > MAX_FRAME_PIXELS:
+                raise InputError(f"{self.path} is {width}×{height}; the limit is 8192×8192 pixels a frame")
+            if (first := next(decoded(container, stream), None)) is None:
+                raise InputError(f"{self.path} is damaged or cut short: it has no whole frame")
+            self._first_frame, self.metadata = first, dict(container.metadata)
+        with self._open() as (container, stream):
+            self._timeline = Timeline(container, stream, first.pts or 0, self.start, self.end)
+        times, self.rate = self._timeline.times, self._timeline.rate
+        if self.end > (whole := self._timeline.whole_until):
+            raise InputError(f"{self.path} is cut short; for the part that is there, set the end to {whole:g} s")
+        self._times = times[(times >= self.start) & (times < self.end)]
+        self.expected_frames = len(self._times)
+        if not self.expected_frames:
+            until = "on" if end is None else f"to {end:g} s"
+            raise InputError(f"{self.path} has no frame from {start:g} s {until}")
 
     def __iter__(self) -> Iterator[Frame]:
         return prefetched(self.frames())
 
     def frames(self, wanted: Callable[[int], bool] = lambda number: True) -> Iterator[Frame]:
         """Frames that aren't `wanted`, by number, are decoded but not converted, which takes most of the time."""
-        reformatter, first, time, given = VideoReformatter(), None, -1.0, False
         with self._open() as (container, stream):
-            stream.thread_type = "SLICE"  # frame threads would hide the errors of a damaged file
-            size, aspect = None, stream.sample_aspect_ratio or 1
-            for number, frame in enumerate(container.decode(stream)):
-                stamp = number / self.rate if frame.pts is None else frame.pts * stream.time_base
-                first = stamp if first is None else first
-                time = max(float(stamp - first), time + 1e-4)  # some containers repeat a time
+            image_of = FrameImages(self._first_frame, stream)
+            for number, time, frame in self._timeline.frames(container, stream):
                 if time >= self.end:
                     break
-                given |= time >= self.start
                 if time >= self.start and wanted(number):
-                    size = size or (round(frame.width * aspect), frame.height)
-                    image = reformatter.reformat(frame, *size, "rgb24", threads=1).to_ndarray()
-                    yield Frame(number, time, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
-        if not given:
-            raise InputError(f"{self.path} has no frame from {self.start:g} s on")
+                    yield Frame(number, time, image_of(frame))
+
+    def sound_for(self, target: Any) -> Generator[Any, None, None]:
+        """Packets of this span's audio for the MP4 container `target`, timed from the span's first frame."""
+        origin = self._timeline.origin
+        with self._open() as (container, _):
+            yield from carried_sound(container, target, origin + self._times[0], origin + self.end)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
@@ -71,32 +82,63 @@ class Video:
             raise InputError(f"{self.path}: no such file")
         try:
             # A playlist in a video's clothing must not make FFmpeg open addresses.
-            with av.open(str(self.path.resolve()), options={"protocol_whitelist": "file"}) as container:
-                if not container.streams.video or container.streams.video[0].codec_context is None:
+            with av.open(self.path.resolve(), options={"protocol_whitelist": "file"}) as container:
+                cover = av.stream.Disposition.attached_pic
+                streams = [one for one in container.streams.video if one.codec_context and not one.disposition & cover]
+                if not streams:
                     raise InputError(f"{self.path} has no video in it")
-                yield container, container.streams.video[0]
+                yield container, streams[0]
         except av.FFmpegError as error:
             raise InputError(f"{self.path} is damaged, cut short or not a video ({error.strerror})") from error
 
 
 @contextmanager
-def write_video(path: Path, rate: Fraction, preset: str = "veryfast") -> Iterator[Callable[[np.ndarray, float], None]]:
-    """A function that adds an RGB frame at its time, to an H.264 MP4 that appears only if the block ends well."""
-    with replacing(path) as partial, av.open(str(partial.resolve()), "w", format="mp4") as container:
-        stream: Any = container.add_stream("libx264", rate, {"preset": preset, "crf": "20"})
-        stream.time_base = stream.codec_context.time_base = _TICK
-        reformatter = VideoReformatter()
+def write_video(
+    path: Path,
+    rate: Fraction,
+    preset: str = "veryfast",
+    sound_of: Video | None = None,
+    metadata_of: Video | None = None,
+) -> Iterator[Callable[[np.ndarray, float], None]]:
+    """A function that adds an RGB frame at its time, to an H.264 MP4 that appears only if the block ends well.
+
+    The file begins with the first frame added, which stands for the first of `sound_of`. The last lasts 1 / `rate`.
+    """
+    options = {"movflags": "+use_metadata_tags"} if metadata_of else {}  # or MP4 keeps only the tags that it knows
+    with replacing(path) as partial, ExitStack() as files:
+        container = files.enter_context(av.open(partial.resolve(), "w", format="mp4", container_options=options))
+        tags = metadata_of.metadata if metadata_of else {}
+        container.metadata.update({key: tags[key] for key in tags if key.lower() not in _ABOUT_THE_CONTAINER})
+        # With B-frames, MP4 misstates the length of a video whose rate varies.
+        stream: Any = container.add_stream("libx264", rate, {"preset": preset, "crf": "20", "bf": "0"})
+        encoder, reformatter, first_time = stream.codec_context, VideoReformatter(), 0.0
+        stream.time_base = encoder.time_base = _TICK
+        sound = files.enter_context(closing(sound_of.sound_for(container))) if sound_of else iter(())
+        next_sound = next(sound, None)
+
+        def mux(packets: list[Any], until: float) -> None:
+            nonlocal next_sound
+            for packet in packets:
+                packet.duration = round(1 / rate / _TICK)  # it counts only for the last
+                container.mux(packet)
+            while next_sound is not None and next_sound.pts * next_sound.time_base <= until:
+                container.mux(next_sound)
+                next_sound = next(sound, None)
 
         def add(image: np.ndarray, time: float) -> None:
+            nonlocal first_time
             height, width = image.shape[:2]
             if height % 2 or width % 2:  # players take only even sizes
                 image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, stream.pix_fmt = *image.shape[:2], "yuv420p"
-                stream.codec_context.colorspace = 6  # BT.601, as converted; untagged HD is shown as BT.709
-            frame = reformatter.reformat(av.VideoFrame.from_numpy_buffer(image, "rgb24"), format="yuv420p", threads=1)
-            frame.pts, frame.time_base = round(time / _TICK), _TICK
-            container.mux(stream.encode(frame))
+            if not encoder.is_open:
+                first_time, encoder.height, encoder.width, encoder.pix_fmt = time, *image.shape[:2], "yuv420p"
+                encoder.colorspace = 6  # BT.601, as converted; untagged HD is shown as BT.709
+            rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
+            frame = reformatter.reformat(rgb, format="yuv420p", threads=1)
+            frame.pts, frame.time_base = round((time - first_time) / _TICK), _TICK
+            mux(stream.encode(frame), time - first_time)
 
         yield add
-        container.mux(stream.encode())
+        if not encoder.is_open:
+            raise InputError(f"there is no frame to write to {path}")
+        mux(stream.encode(), math.inf)
