@@ -1,9 +1,9 @@
 """Distances between point sets and between landmarks. They take the points as given: no aligning or scaling."""
 
 import numpy as np
-import ot
 from scipy.spatial.distance import cdist
 
+from facegan.geometry.assignment import best_assignment
 from facegan.geometry.box_tree import BoxTree
 
 YAW_BINS = {"0-30": (-1, 30), "30-60": (30, 60), "60+": (60, np.inf)}
@@ -17,7 +17,8 @@ def chamfer_distances(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
 
 def earth_movers_distance(a: np.ndarray, b: np.ndarray) -> float:
     """(N, 3), (N, 3) -> the mean distance under the best one-to-one assignment, exactly."""
-    return float(ot.emd2(ot.unif(len(a)), ot.unif(len(b)), cdist(a, b), numItermax=10**8))
+    distances = cdist(a, b)
+    return float(distances[np.arange(len(a)), best_assignment(distances)].mean())
 
 
 def nme(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:

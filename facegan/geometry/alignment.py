@@ -1,25 +1,31 @@
 """Similarity transforms between point sets."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
+Array = TypeVar("Array", Tensor, np.ndarray)
 
-class Similarity(NamedTuple):
+
+class Similarity(NamedTuple, Generic[Array]):
     """x -> scale · rotation · x + translation, for any leading batch shape."""
 
-    rotation: Tensor  # (..., 3, 3)
-    scale: Tensor  # (...,)
-    translation: Tensor  # (..., 3)
+    rotation: Array  # (..., 3, 3)
+    scale: Array  # (...,)
+    translation: Array  # (..., 3)
 
-    def apply(self, points: Tensor) -> Tensor:
+    def apply(self, points: Array) -> Array:
         """(..., N, 3) -> (..., N, 3)."""
         return points @ (self.scale[..., None, None] * self.rotation).mT + self.translation[..., None, :]
 
-    def invert(self, points: Tensor) -> Tensor:
+    def invert(self, points: Array) -> Array:
         """(..., N, 3) -> (..., N, 3), undoing `apply`."""
         return (points - self.translation[..., None, :]) @ (self.rotation / self.scale[..., None, None])
+
+
+NO_MOTION = Similarity(np.eye(3), np.array(1.0), np.zeros(3))
 
 
 def fit_similarity(source: Tensor, target: Tensor) -> Similarity:
@@ -31,6 +37,12 @@ def fit_similarity(source: Tensor, target: Tensor) -> Similarity:
     scale = (rotation * covariance).sum((-1, -2)) / source.square().sum((-1, -2))
     translation = target_centre - scale[..., None, None] * source_centre @ rotation.mT
     return Similarity(rotation, scale, translation.squeeze(-2))
+
+
+def similarity_between(source: np.ndarray, target: np.ndarray) -> Similarity[np.ndarray]:
+    """`fit_similarity` for arrays."""
+    fitted = fit_similarity(torch.tensor(source, dtype=torch.float64), torch.tensor(target, dtype=torch.float64))
+    return Similarity(*(part.numpy() for part in fitted))
 
 
 def nearest_rotation(matrix: Tensor) -> Tensor:

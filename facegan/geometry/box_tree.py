@@ -14,13 +14,13 @@ class BoxTree:
         """`items` are points (N, 1, 3) or triangles (N, 3, 3)."""
         items = np.ascontiguousarray(items)
         depth = max(0, int(np.ceil(np.log2(len(items) / _LEAF_SIZE[items.shape[1]]))))
-        self._order = _median_order(items.sum(1), depth)
-        self._items = items[self._order]
+        self.order = _median_order(items.sum(1), depth)  # neighbours in it are neighbours in space
+        self._items = items[self.order]
         self._boxes = _fit_boxes(self._items, depth)
 
     def nearest(self, queries: np.ndarray) -> np.ndarray:
         """(M, 3) -> (M,) the nearest item's index. A query that is not finite gets an arbitrary one."""
-        return self._order[_search(self._items, self._boxes, np.ascontiguousarray(queries, self._items.dtype))]
+        return self.order[_search(self._items, self._boxes, np.ascontiguousarray(queries, self._items.dtype))]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from facegan.geometry.alignment import Similarity, fit_similarity, small_motions, small_rotation
+from facegan.geometry.alignment import Similarity, similarity_between, small_motions, small_rotation
 from facegan.geometry.surface import Surface
 
 _ITERATIONS = 20
@@ -34,4 +34,4 @@ def register(surface: Surface, targets: np.ndarray, start: np.ndarray, depth_onl
         moved, before = (moved - centre) @ turn.T * np.exp(step[3].clip(-0.1, 0.1)) + centre + step[4:], moved
         if np.abs(moved - before).max() < 1e-4 * np.ptp(moved):
             break
-    return fit_similarity(torch.from_numpy(moved), torch.from_numpy(targets))
+    return similarity_between(moved, targets)

@@ -7,7 +7,11 @@ import numba
 import numpy as np
 
 from facegan.geometry.box_tree import BoxTree, nearest_in_triangle
+from facegan.geometry.raster import rasterize
 from facegan.geometry.topology import half_edges
+
+_DEPTH_GRID = 192
+_EVEN_STRIDES = 1.324717957244746 ** -np.arange(1, 3)  # their multiples fill the unit square evenly
 
 
 class Nearest(NamedTuple):
@@ -25,11 +29,28 @@ class Surface:
         self.areas = np.linalg.norm(cross, axis=1) / 2
         self.normals = cross / np.maximum(2 * self.areas, 1e-300)[:, None]
 
-    def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """(count, 3), uniform by area, in random order."""
-        chosen = np.searchsorted(np.cumsum(self.areas), random.random(count) * self.areas.sum())
-        corners = self.corners[chosen.clip(max=len(self.areas) - 1)]
+    def sample(self, count: int, random: np.random.Generator, among: np.ndarray | bool = True) -> np.ndarray:
+        """(count, 3), uniform by area, in random order, on the triangles marked in `among` (F,)."""
+        reached = np.cumsum(self.areas * among)
+        corners = self.corners.take(np.searchsorted(reached, random.random(count) * reached[-1]), axis=0)
         return np.einsum("pk,pkc->pc", random.dirichlet(np.ones(3), count), corners)
+
+    def cover(self, count: int, among: np.ndarray | bool = True) -> np.ndarray:
+        """As `sample`, but evenly: any patch gets very nearly its share of the points."""
+        order, steps = self._tree.order, np.arange(count) + 0.5
+        reached = np.cumsum((self.areas * among)[order])
+        corners = self.corners.take(order[np.searchsorted(reached, steps / count * reached[-1])], axis=0)
+        cuts = np.sort(steps[:, None] * _EVEN_STRIDES % 1, axis=1)
+        return np.einsum("pk,pkc->pc", np.diff(cuts, prepend=0, append=1), corners)
+
+    def reaching(self, centre: np.ndarray, radius: float) -> np.ndarray:
+        """(F,): marks at least the triangles that come within `radius` of `centre` (3,)."""
+        middles, reaches = self._balls
+        return np.linalg.norm(middles - centre, axis=1) < radius + reaches
+
+    def distances(self, queries: np.ndarray) -> np.ndarray:
+        """(M, 3) -> (M,)."""
+        return np.linalg.norm(self.nearest(queries).points - queries, axis=1)
 
     def nearest(self, queries: np.ndarray) -> Nearest:
         """Exactly, for `queries` (M, 3)."""
@@ -50,6 +71,12 @@ class Surface:
         return BoxTree(self.corners)
 
     @cached_property
+    def _balls(self) -> tuple[np.ndarray, np.ndarray]:
+        """A centre (F, 3) and a radius (F,) round each triangle."""
+        a, b, c = self.corners.transpose(1, 0, 2)
+        return a, np.maximum(np.linalg.norm(b - a, axis=1), np.linalg.norm(c - a, axis=1))
+
+    @cached_property
     def _boundary(self) -> tuple[np.ndarray, np.ndarray]:
         """Which sides, (F, 3), and which vertices, (V,), are on the rim."""
         sides, count = np.sort(half_edges(self.triangles), axis=1), self.triangles.max() + 1
@@ -58,9 +85,27 @@ class Surface:
         return single.reshape(-1, 3), np.bincount(sides[single].ravel(), minlength=count) > 0
 
 
-def spread_evenly(points: np.ndarray, count: int) -> np.ndarray:
-    """`count` of `points` (N, 3), each the farthest from those before it."""
-    return points[_farthest_points(np.ascontiguousarray(points.T, np.float32), count)]
+def depth_at(vertices: np.ndarray, triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(N,): about the depth at which a camera sees a mesh at each of `points` (N, 2 or 3); NaN beside the mesh."""
+    low, zoom = points[:, :2].min(0), (_DEPTH_GRID - 1) / np.ptp(points[:, :2], axis=0).max()
+    depth = rasterize((vertices - [*low, 0]) * [zoom, zoom, 1], triangles, _DEPTH_GRID, _DEPTH_GRID).depth
+    x, y = ((points[:, :2] - low) * zoom).round().astype(int).T
+    return np.where(np.isfinite(depth[y, x]), depth[y, x], np.nan)
+
+
+def patch_centres(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """The centres (count, 3) of compact patches that share `points` (N, 3) equally. `count` is a power of two.
+
+    Unlike farthest-point sampling, it moves little when the points do, so a surface's tessellation hardly shows.
+    """
+    patches = points[np.linspace(0, len(points) - 1, len(points) // count * count).astype(int)][None]
+    while len(patches) < count:
+        centred = patches - np.einsum("npc->nc", patches)[:, None] / patches.shape[1]
+        spread = centred.mT @ centred
+        along = (centred @ (spread @ spread @ random.normal(size=(len(patches), 3, 1))))[..., 0]  # about the long way
+        order = along.argpartition(along.shape[1] // 2) + np.arange(0, along.size, along.shape[1])[:, None]
+        patches = patches.reshape(-1, 3).take(order.reshape(2 * len(patches), -1), axis=0)
+    return patches.mean(1)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -70,14 +115,3 @@ def _weights(corners: np.ndarray, triangles: np.ndarray, queries: np.ndarray) ->
         _, s, t = nearest_in_triangle(corners, triangles[i], queries[i, 0], queries[i, 1], queries[i, 2])
         weights[i, 0], weights[i, 1], weights[i, 2] = 1 - s - t, s, t
     return weights
-
-
-@numba.njit(cache=True, nogil=True)
-def _farthest_points(axes: np.ndarray, count: int) -> np.ndarray:
-    chosen, gaps = np.zeros(count, np.int64), np.full(axes.shape[1], np.inf, np.float32)
-    for step in range(1, count):
-        x, y, z = axes[0, chosen[step - 1]], axes[1, chosen[step - 1]], axes[2, chosen[step - 1]]
-        for i in range(len(gaps)):
-            gaps[i] = min(gaps[i], (axes[0, i] - x) ** 2 + (axes[1, i] - y) ** 2 + (axes[2, i] - z) ** 2)
-        chosen[step] = gaps.view(np.int32).argmax()  # positive floats sort as integers, which is much faster
-    return chosen

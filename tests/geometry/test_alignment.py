@@ -34,4 +34,4 @@ def test_icp_undoes_a_similarity(face_model):
     targets = Surface(face, triangles).sample(2000, np.random.default_rng(0))
     moved = 1.06 * face @ rotation_from_angles(5, -4, 3).T + [2, -3, 4]
     motion = register(Surface(moved, triangles), targets, targets)
-    np.testing.assert_allclose(motion.apply(torch.tensor(moved)), face, atol=0.02)
+    np.testing.assert_allclose(motion.apply(moved), face, atol=0.02)

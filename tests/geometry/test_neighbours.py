@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from facegan.geometry import neighbours
 from facegan.geometry.neighbours import NeighbourSearch, gather_points
-from facegan.geometry.surface import Surface, spread_evenly
+from facegan.geometry.surface import Surface, patch_centres
 
 SQUARE = Surface(np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.array([[0, 1, 2], [0, 2, 3]]))
 
@@ -64,5 +64,6 @@ def test_sampling_goes_by_area_not_by_triangle():
 
 
 def test_evenly_spread_points_keep_apart():
-    points = spread_evenly(SQUARE.sample(5000, np.random.default_rng(0)), 100)
-    assert (np.linalg.norm(points[:, None] - points, axis=2) + np.eye(100)).min() > 0.07
+    points = patch_centres(SQUARE.cover(5000), 128, np.random.default_rng(0))
+    assert (np.linalg.norm(points[:, None] - points, axis=2) + np.eye(128)).min() > 0.04
+    np.testing.assert_allclose(np.histogram2d(*points.T[:2], bins=2, range=[[0, 1]] * 2)[0], 32, atol=2)
