@@ -25,7 +25,13 @@ class MeshGraph(nn.Module):
 
         links = pick(edges[:, 0]).T @ pick(edges[:, 1])
         links = links + links.T
-        self.neighbour_mean = SparseOperator(links / links.sum(axis=1)[:, None])
+        means = links / links.sum(axis=1)[:, None]
+        self.neighbour_mean = SparseOperator(means)
+        # Of 2V rows: each vertex's own row 2v, plus the mean of its neighbours' rows 2n + 1.
+        alternating = scipy.sparse.kron(pick(np.arange(count)), [[1, 0]], "csr") + scipy.sparse.kron(
+            means, [[0, 1]], "csr"
+        )
+        self.own_plus_neighbour_mean = SparseOperator(alternating)
         self.midpoints = SparseOperator(scipy.sparse.vstack([pick(np.arange(count)), row_means(edges, count)]))
         self._edge_vectors = SparseOperator(pick(edges[:, 1]) - pick(edges[:, 0]))
         a, b, c = map(pick, triangles.T)

@@ -88,7 +88,7 @@ class _ConstantProduct(torch.autograd.Function):
 
 
 class _WeightedRows(torch.autograd.Function):
-    """`embedding_bag`, with the table's gradient as one more bag sum in place of its slow scatter."""
+    """`embedding_bag`, whose own backward is slow."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
@@ -98,17 +98,33 @@ class _WeightedRows(torch.autograd.Function):
         return _sum_rows(table, indices, None, weights).view(*context.shape[:-1], -1).detach()
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor | None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor]:
         table, indices, weights = context.saved_tensors
-        gradient = gradients[0].flatten(0, -2).contiguous()
-        rows, order = indices.flatten().int().sort(stable=True)
-        starts = torch.searchsorted(rows, torch.arange(len(table), dtype=rows.dtype, device=rows.device))
-        table_gradient = _sum_rows(gradient, order // indices.shape[1], starts, weights.flatten()[order])
-        if not context.needs_input_grad[2]:
-            return table_gradient, None, None
-        with torch.enable_grad():
-            # CUDA has no bfloat16 kernel for this gradient.
-            dtype = torch.promote_types(table.dtype, torch.float32)
-            leaf = weights.detach().to(dtype).requires_grad_()
-            summed = embedding_bag(indices, table.detach().to(dtype), mode="sum", per_sample_weights=leaf)
-        return (table_gradient, None, torch.autograd.grad(summed, leaf, gradient.to(dtype))[0].view(context.shape))
+        compute = _gradients_on_cpu if table.is_cpu else _gradients_on_accelerator
+        to_table, to_weights = compute(table.detach(), indices, weights.detach(), gradients[0].flatten(0, -2))
+        return to_table, None, to_weights.view(context.shape)
+
+
+def _gradients_on_cpu(table: Tensor, indices: Tensor, weights: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    from facegan.geometry.row_gradients import row_gradients  # numba is slow to import, and only training needs it
+
+    table, weights, gradient = (_widened(part).contiguous() for part in (table, weights, gradient))
+    to_table, to_weights = row_gradients(table.numpy(), indices.numpy(), weights.numpy(), gradient.numpy())
+    return torch.from_numpy(to_table), torch.from_numpy(to_weights)
+
+
+def _gradients_on_accelerator(
+    table: Tensor, indices: Tensor, weights: Tensor, gradient: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The table's gradient is one more bag sum, which needs no atomic additions and no count from the device."""
+    rows, order = indices.flatten().int().sort(stable=True)
+    starts = torch.searchsorted(rows, torch.arange(len(table), dtype=rows.dtype, device=rows.device))
+    to_table = _sum_rows(gradient, order // indices.shape[1], starts, weights.flatten()[order])
+    with torch.enable_grad():
+        leaf = _widened(weights).detach().requires_grad_()  # CUDA has no bfloat16 kernel for this gradient
+        summed = embedding_bag(indices, _widened(table), mode="sum", per_sample_weights=leaf)
+    return to_table, torch.autograd.grad(summed, leaf, _widened(gradient))[0]
+
+
+def _widened(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))

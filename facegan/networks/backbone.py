@@ -1,16 +1,17 @@
-"""Image encoders that give four feature maps, at strides 4, 8, 16 and 32."""
+"""Image encoders that give four feature maps, at strides 4, 8, 16 and 32.
+
+torchvision, timm and the Hugging Face client are slow to import, so each is imported where it is used.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-import timm
 import torch
-import torchvision
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from facegan.errors import InputError
+from facegan.networks.depthwise import speed_up_depthwise
 
 _MAP_LENGTH = 2.0
 
@@ -46,12 +47,17 @@ class _ResNetStages(nn.ModuleDict):
 
 
 def _torchvision_resnet(name: str) -> Backbone:
+    import torchvision
+
     resnet = torchvision.models.get_model(name)
     return Backbone(_ResNetStages(resnet), [resnet.fc.in_features // step for step in (8, 4, 2, 1)])
 
 
 def _timm_features(name: str) -> Backbone:
+    import timm
+
     network: Any = timm.create_model(name, features_only=True, out_indices=(1, 2, 3, 4))
+    speed_up_depthwise(network)
     return Backbone(network, network.feature_info.channels())
 
 
@@ -76,6 +82,8 @@ def load_imagenet_weights(backbone: Backbone, name: str) -> None:
 
 def imagenet_file(name: str) -> str:
     """Downloads it once; later calls make no request."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
     repository, file = BACKBONES[name][1], "model.safetensors"
     cached = try_to_load_from_cache(repository, file)
     try:

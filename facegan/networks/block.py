@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from facegan.geometry.graph import MeshGraph
-from facegan.networks.graph_conv import MeshConv
+from facegan.networks.graph_conv import MeshConv, meshes_at_a_time
 from facegan.networks.vertex_alignment import Size, VertexAlignment, sample_table
 
 FACE_RADIUS_MM = 100
-_CACHED_VALUES = 2**20
 
 
 class ReconstructionBlock(nn.Module):
@@ -41,8 +40,7 @@ class ReconstructionBlock(nn.Module):
         table, code = torch.cat(tables, dim=1), self.from_vertex(self.vertex_code)
         if torch.onnx.is_in_onnx_export():
             return self._offsets(table, vertices, points, sizes, code, graph)
-        # A few meshes at a time stay in a CPU's cache.
-        group = max(1, _CACHED_VALUES // code.numel()) if vertices.is_cpu else len(vertices)
+        group = meshes_at_a_time(vertices, code.numel())
         groups = zip(table.split(group), vertices.split(group), points.split(group), strict=True)
         return torch.cat([self._offsets(*parts, sizes, code, graph) for parts in groups]).to(vertices.dtype)
 
@@ -52,7 +50,7 @@ class ReconstructionBlock(nn.Module):
         features = sample_table(table, sizes, points.transpose(0, 1)).add_(code[:, None]).relu_().flatten(0, 1)
         positions = (vertices / FACE_RADIUS_MM).transpose(0, 1).flatten(0, 1)
         for convolution, extra in zip(self.convolutions, (None, positions, positions), strict=True):
-            features = convolution.on_mesh([features], graph, extra)
+            features = convolution.on_mesh(features, graph, extra)
         return self.offset(features).view(-1, vertices.shape[0], 3).transpose(0, 1)
 
 

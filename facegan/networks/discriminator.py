@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from facegan.geometry.alignment import fit_similarity
 from facegan.geometry.graph import MeshGraph
 from facegan.networks.block import FACE_RADIUS_MM
-from facegan.networks.graph_conv import MeshConv
+from facegan.networks.graph_conv import MeshConv, meshes_at_a_time
+from facegan.networks.superposition import superpose
 
 
 class Discriminator(nn.Module):
@@ -25,14 +25,19 @@ class Discriminator(nn.Module):
 
     def forward(self, vertices: Tensor) -> Tensor:
         """(B, V, 3), in any pose and at any scale -> (B,), positive for true."""
-        first, *others = self.convolutions
-        features = [first.on_mesh([self.describe(vertices).transpose(0, 1).flatten(0, 1)], self.graph)]
-        for convolution in others:
-            features.append(convolution.on_mesh(features, self.graph))
-        sums = [part.view(len(self.rest), -1).sum(0).view(len(vertices), -1) for part in features]
-        return self.logit(torch.cat(sums, dim=1) / len(self.rest))[:, 0]
+        groups = self.describe(vertices).split(meshes_at_a_time(vertices, len(self.rest) * self.logit.in_features))
+        return self.logit(torch.cat([self._mean_features(group) for group in groups]))[:, 0]
 
     def describe(self, vertices: Tensor) -> Tensor:
         """(B, V, 6): position, and the Laplacian, which is too small a part of position to be found in it."""
-        aligned = fit_similarity(vertices.detach(), self.rest).apply(vertices)
+        aligned = superpose(vertices, self.rest)
         return torch.cat([aligned / FACE_RADIUS_MM, self.graph.laplacian(aligned)], dim=-1)
+
+    def _mean_features(self, described: Tensor) -> Tensor:
+        """(B, V, 6) -> (B, layers · width)."""
+        first, *others = self.convolutions
+        features = [first.on_mesh(described.transpose(0, 1).flatten(0, 1), self.graph)]
+        for convolution in others:
+            features.append(convolution.on_mesh(torch.cat(features, dim=1), self.graph))
+        sums = [part.view(len(self.rest), -1).sum(0).view(len(described), -1) for part in features]
+        return torch.cat(sums, dim=1) / len(self.rest)

@@ -6,10 +6,10 @@ from torch import Tensor
 from facegan import losses
 from facegan.data.examples import Example
 from facegan.facemodel.face import EXPRESSION_COUNT
-from facegan.geometry.alignment import fit_similarity
 from facegan.geometry.graph import soft_length
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.locator import CROP_MM
+from facegan.networks.superposition import superpose
 from facegan.training.objective import scoring_frame
 
 _PEAK_CELLS = 0.6  # the spread of a true heat map
@@ -35,7 +35,7 @@ def locating_losses(generator: Generator, reconstruction: Reconstruction, batch:
         # Depth counts less: a photo shows it poorly, and the fit finds most of it.
         "located": errors[..., 0].mean() + errors[..., 1].mean() / 3,
         "heat": -(rows[..., None, :] @ located.heat @ columns[..., None]).mean(),
-        "shape": losses.vertex_distance(fit_similarity(mesh.detach(), truth).apply(mesh), truth),
+        "shape": losses.vertex_distance(superpose(mesh, truth), truth),
         "expression": wrong.square().sum(2).mean(),
         "calibration": _surprise(errors.detach(), located.log_error) + _surprise(mesh_error, verdict.log_error),
     }

@@ -1,20 +1,20 @@
 """The GAN as a Lightning module with two optimisers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from facegan import losses
 from facegan.data.examples import Example
 from facegan.errors import InputError
 from facegan.geometry.graph import MeshGraph
 from facegan.networks.discriminator import Discriminator
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.hardware import use_mixed_precision
+from facegan.training.contest import contest
 from facegan.training.locating import locating_losses
 from facegan.training.objective import Objective
 from facegan.training.settings import TrainSettings
@@ -56,57 +56,62 @@ class ReconstructionGAN(pl.LightningModule):
             optimisers.append(adam((self.discriminator.parameters(), rates.discriminator_rate), momentum=0.5))
         return optimisers
 
-    def compute_gradients(self, batch: Example) -> dict[str, Tensor]:
-        """Both networks' gradients, from one pass of each over the generated meshes. Returns the losses."""
+    def compute_gradients(
+        self, batch: Example, backward: Callable[[Tensor], object] = Tensor.backward
+    ) -> dict[str, Tensor]:
+        """Both networks' gradients, from one pass each way. Returns the losses."""
         reconstruction = self(batch)
         terms, true_meshes = self.objective(reconstruction, batch)
         terms |= locating_losses(self.generator, reconstruction, batch)
         judged = {}
         if self.discriminator:
-            logits = self.discriminator(reconstruction.after[-1])
-            terms["adversarial"] = losses.adversarial(logits)
-            judged["discriminator"] = losses.discrimination(self.discriminator(true_meshes), logits)
-            judged["discriminator"].backward(inputs=list(self.discriminator.parameters()), retain_graph=True)
+            weight = self.settings.loss.adversarial
+            terms["adversarial"], judged["discriminator"] = contest(
+                self.discriminator, reconstruction.after[-1], true_meshes, weight
+            )
         total = self.objective.total(terms)
-        total.backward(inputs=list(self.generator.parameters()))
+        both = total + judged.get("discriminator", 0)
+        # A loss that isn't finite spoils the gradients for certain. Ranks share those, so they all skip the batch.
+        backward(both * torch.where(both.isfinite(), 1, torch.nan))
         return {name: value.detach() for name, value in {"loss": total, **terms, **judged}.items()}
 
-    def clip_gradients_by_network(self) -> list[Tensor]:
-        """Returns the norms from before clipping, the generator's first."""
+    def prepare_update(self, optimisers: Sequence[torch.optim.Optimizer], step: int) -> Tensor:
+        """Clips the gradients, and sets the rates and whether to skip. Returns the generator's norm before clipping."""
         networks = [self.generator, *([self.discriminator] if self.discriminator else [])]
         limit = self.settings.optimiser.clip_norm
-        return [torch.nn.utils.clip_grad_norm_(network.parameters(), limit) for network in networks]
+        norms = torch.stack([torch.nn.utils.clip_grad_norm_(network.parameters(), limit) for network in networks])
+        bad = ~norms.isfinite().all()
+        self.skipped += bad
+        self.skipped_in_a_row.add_(1).mul_(bad)
+        for optimiser in optimisers:
+            # Fused Adam reads this on the device, and then leaves the weights and its own state untouched.
+            optimiser.found_inf = bad.float()  # type: ignore[attr-defined]
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * self._schedule(step)
+        return norms[0]
 
     def training_step(self, batch: Example) -> dict[str, Tensor]:
         optimisers = self.trainer.optimizers
         self.zero_grad()
-        values = self.compute_gradients(batch)
-        norms = self.clip_gradients_by_network()
-        if torch.stack([*values.values(), *norms]).isfinite().all():
-            self.skipped_in_a_row.zero_()
-        else:
-            self._skip_batch()
-
-        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
-            group["lr"] = group["peak_lr"] * self._schedule(self.global_step)
+        values = self.compute_gradients(batch, self.manual_backward)
+        norm = self.prepare_update(optimisers, self.global_step)
         # Lightning counts steps taken through its wrappers, so only one is used: `max_steps` counts batches.
         wrapped = self.optimizers()
         (wrapped[0] if isinstance(wrapped, list) else wrapped).step()
         for optimiser in optimisers[1:]:
             optimiser.step()
-        return {**values, "gradient_norm": norms[0], "skipped": self.skipped.clone()}
+        return {**values, "gradient_norm": norm, "skipped": self.skipped.clone()}
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        # Reading the count waits for the device, so it is read only when the losses are.
+        if self.settings.logs_at(self.global_step) and self.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
+            raise InputError(
+                f"{int(self.skipped_in_a_row)} batches in a row gave a non-finite loss; "
+                "check the data and optimiser.rate"
+            )
 
     def validation_step(self, batch: Example) -> dict[str, Any]:
         return {"reconstruction": self(batch)}
-
-    def _skip_batch(self) -> None:
-        self.zero_grad()  # Adam leaves a parameter without a gradient, and its own state, untouched
-        self.skipped += 1
-        self.skipped_in_a_row += 1
-        if self.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
-            raise InputError(
-                f"{MAX_SKIPPED_IN_A_ROW} batches in a row gave a non-finite loss; check the data and optimiser.rate"
-            )
 
     def _schedule(self, step: int) -> float:
         """A linear warm-up, then half a cosine down to 0."""

@@ -17,7 +17,7 @@ from facegan.geometry.neighbours import NeighbourSearch, gather_points
 from facegan.networks.generator import Reconstruction
 from facegan.networks.templates import Template
 
-_CENTRE_OF_FACE_MM, _CENTRE_RADIUS_MM = (0, 35), 50
+_CENTRE_OF_FACE_MM, _CENTRE_RADIUS_MM = (0.0, 35.0), 50
 
 
 @dataclass
@@ -48,11 +48,14 @@ class LossWeights:
 class Objective(torch.nn.Module):
     """Scores reconstructions on `template` against truth on `truth_graph`, the face template's finest level."""
 
+    centre_of_face: Tensor  # (2,)
+
     def __init__(self, weights: LossWeights, template: Template, truth_graph: MeshGraph) -> None:
         super().__init__()
         if not template.corresponds and (weights.vertex or weights.landmark):
             raise InputError("loss.vertex and loss.landmark must be 0: the half sphere's vertices have no meaning")
         self.weights, self.template, self.truth_graph = weights, template, truth_graph
+        self.register_buffer("centre_of_face", torch.tensor(_CENTRE_OF_FACE_MM), persistent=False)
 
     def forward(self, reconstruction: Reconstruction, batch: Example) -> tuple[dict[str, Tensor], Tensor]:
         """The unweighted losses, each a mean over the blocks, and the true meshes on the last block's graph."""
@@ -93,7 +96,7 @@ class Objective(torch.nn.Module):
     def edge_weights(self, graph: MeshGraph) -> Tensor:
         """(E,): `edge_centre` between the eyes and mouth, falling to 1 at the rim."""
         middles = self.template.rest[graph.edges, :2].mean(1)
-        away = (middles - middles.new_tensor(_CENTRE_OF_FACE_MM)) / _CENTRE_RADIUS_MM
+        away = (middles - self.centre_of_face) / _CENTRE_RADIUS_MM
         return 1 + (self.weights.edge_centre - 1) * torch.exp(-away.square().sum(-1))
 
 

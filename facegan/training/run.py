@@ -16,6 +16,7 @@ from facegan.networks.generator import Generator
 from facegan.networks.hardware import choose_device
 from facegan.training.datamodule import FaceData
 from facegan.training.logs import Logs
+from facegan.training.memory import keep_freed_memory
 from facegan.training.module import ReconstructionGAN
 from facegan.training.run_folder import claim
 from facegan.training.saving import RESUME_FILE, SafeCheckpointIO, Saving
@@ -41,6 +42,7 @@ def train(settings: TrainSettings) -> Outcome:
     device = choose_device("trainer.accelerator", settings.trainer.accelerator)
     spare_cores = min(torch.get_num_threads() - 1, 16) if device.type == "cuda" else 0
     workers = spare_cores if settings.trainer.workers is None else settings.trainer.workers
+    keep_freed_memory()
     resume_file = _resume_file(run_dir) if settings.resume else None
     torch.manual_seed(settings.seed)
     start = _shell_to_resume(settings, resume_file) if resume_file else starting_point(settings)

@@ -87,6 +87,9 @@ class TrainSettings:
     def validation_landmarks(self) -> str:
         return "detected" if self.starts.detected else "given"
 
+    def logs_at(self, step: int) -> bool:
+        return step % self.trainer.log_every == 0 or step in (1, self.max_steps)
+
     def __post_init__(self) -> None:
         if "folder" in (self.data.name, self.mix and self.mix.name):
             raise InputError("data=folder can be scored, but not trained on: its meshes aren't on the face template")

@@ -1,3 +1,4 @@
+import huggingface_hub
 import pytest
 import torch
 import torchvision
@@ -58,8 +59,8 @@ def test_every_backbone_gives_the_maps_it_declares(name):
 def test_cached_imagenet_weights_load_without_a_download(monkeypatch, tmp_path):
     weights = torchvision.models.resnet18().state_dict()
     save_file(weights, tmp_path / "cached")
-    monkeypatch.setattr(backbone, "try_to_load_from_cache", lambda *_: str(tmp_path / "cached"))
-    monkeypatch.delattr(backbone, "hf_hub_download")
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: str(tmp_path / "cached"))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
     network = backbone.build_backbone("resnet18")
     backbone.load_imagenet_weights(network, "resnet18")
     assert torch.equal(network.network["layer4"][1].conv2.weight, weights["layer4.1.conv2.weight"])
@@ -75,8 +76,8 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
     def offline(*_):
         raise ConnectionError
 
-    monkeypatch.setattr(backbone, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(backbone, "hf_hub_download", offline)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"timm/resnet18.*pretrained=false"):
         backbone.load_imagenet_weights(backbone.build_backbone("resnet18"), "resnet18")
 
