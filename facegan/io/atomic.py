@@ -10,7 +10,7 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden path to write, which becomes `path` if the block ends well, and is removed if not."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name[-150:]}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name[-50:]}.{os.getpid()}.partial")
     try:
         yield partial
         with partial.open("ab") as file:

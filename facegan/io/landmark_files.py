@@ -1,15 +1,17 @@
 """Landmark files of one face, in the formats that annotation tools and data sets write."""
 
 import json
-import re
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
+from facegan.io.images import as_array
+from facegan.io.landmark_text import parse_asf, parse_pts, parse_table
 
 LANDMARK_SUFFIXES = (".pts", ".asf", ".txt", ".csv", ".json", ".npy", ".mat")
 _MAX_BYTES = 20 * 2**20
@@ -28,8 +30,8 @@ def read_landmarks(path: Path, image_size: tuple[int, int], count: int | None = 
         if suffix == ".asf":
             points = points * image_size[::-1] - 0.5
         points = checked_landmarks(points, image_size, count)
-    except (OSError, ValueError, TypeError, EOFError) as error:
-        raise InputError(f"{path}: {error}") from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
     if suffix in (".pts", ".mat"):  # these count pixels from 1, and a .mat's depth points toward the viewer
         points = (points - [1, 1, 0][: points.shape[1]]) * [1, 1, -1][: points.shape[1]]
     return points
@@ -37,7 +39,10 @@ def read_landmarks(path: Path, image_size: tuple[int, int], count: int | None = 
 
 def checked_landmarks(values: Any, image_size: tuple[int, int], count: int | None = None) -> np.ndarray:
     """(N, 2) or (N, 3) floats, from those or their transposes, if they can be the landmarks of such a photo."""
-    points = np.squeeze(np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float64))
+    try:
+        points = np.squeeze(as_array(values).astype(np.float64))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError("landmarks must be numbers, as many for each point") from error
     if points.ndim == 2 and points.shape[0] in (2, 3) and points.shape[1] > 3:
         points = points.T
     if points.ndim != 2 or points.shape[1] not in (2, 3) or len(points) < 3 or len(points) != (count or len(points)):
@@ -60,27 +65,52 @@ def write_pts(path: Path, points: np.ndarray) -> None:
 
 def _read(path: Path, suffix: str) -> Any:
     if suffix == ".npy":
-        return np.load(path, allow_pickle=False)
+        return _read_numpy(path)
     if suffix == ".mat":
-        return _named(_read_matlab(path))
+        return _read_matlab(path)
     if suffix == ".json":
-        content = json.loads(path.read_bytes())
-        points = _named(content) if isinstance(content, dict) else content
-        return [[p.get(axis) for axis in "xyz" if axis in p] if isinstance(p, dict) else p for p in points]
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    rows = [(number, cells) for number, line in enumerate(lines, 1) if (cells := _cells(line))]
-    if suffix == ".asf":
-        return np.array([_numbers(number, cells[2:4]) for number, cells in rows if len(cells) >= 7])
-    return _table([(number, cells) for number, cells in rows if cells not in (["{"], ["}"])])
+        return _read_json(path)
+    # Only digits count, so a title's accents may be in any encoding.
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8")
+    return {".pts": parse_pts, ".asf": parse_asf}.get(suffix, parse_table)(text)
 
 
-def _read_matlab(path: Path) -> dict[str, Any]:
+def _read_numpy(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, "r")  # which neither unpickles nor believes a header's size
+    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+        raise ValueError("it is damaged, or is not a plain NumPy array of numbers") from error
+
+
+def _read_matlab(path: Path) -> Any:
     from scipy.io.matlab import MatReadError, loadmat  # only here, since it is slow to import
 
     try:
-        return loadmat(str(path))
-    except (MatReadError, NotImplementedError, IndexError, zlib.error) as error:
+        fields = loadmat(str(path))
+    except NotImplementedError as error:
+        raise ValueError("it is in MATLAB's 7.3 format; save it with -v7") from error
+    except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error) as error:
         raise ValueError(f"it can't be read as a MATLAB file ({error})") from error
+    if "Pose_Para" in fields and "pt3d_68" not in fields:
+        raise ValueError("300W-LP's pt2d doesn't follow its turned photos; use landmarks/SET/NAME_pts.mat")
+    return _named(fields)
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        content = json.loads(path.read_bytes(), object_hook=_coordinates)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from error
+    return _named(content) if isinstance(content, dict) else content
+
+
+def _coordinates(fields: dict[str, Any]) -> Any:
+    """An object with x and y, which are one point's or all points', becomes a list."""
+    named = {name.lower(): value for name, value in fields.items()}
+    is_point = {"x", "y"} <= set(named) and not set(_NAMES) & set(named)
+    return [named[axis] for axis in "xyz" if axis in named] if is_point else named
 
 
 def _named(fields: dict[str, Any]) -> Any:
@@ -89,58 +119,3 @@ def _named(fields: dict[str, Any]) -> Any:
     if names is own and len(own) != 1:
         raise ValueError(f"it has no field named {', '.join(_NAMES[:-1])} or {_NAMES[-1]}")
     return fields[names[0]]
-
-
-def _cells(line: str) -> list[str]:
-    line = line.replace('"', "").strip()
-    if line.startswith("#"):
-        return []
-    # With semicolons, tabs or bare spaces between the cells, a comma within one is a decimal comma.
-    if re.search(r"[;\t]|\d,\d+ +-?\d", line):
-        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-    cells = re.split(r" *[,;\t] *", line) if re.search(r"[,;]", line) else line.split()
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _table(rows: list[tuple[int, list[str]]]) -> np.ndarray:
-    """Rows of coordinates, after any title and header; or one row under the names x_0.., y_0.., as OpenFace writes."""
-    for at, (_, cells) in enumerate(rows):
-        names = [cell.lower() for cell in cells]
-        if {"x_0", "y_0"} <= set(names):
-            return _wide_row(cells if "x_0" in cells else names, rows[at + 1 :])
-        if {"x", "y"} <= set(names):
-            columns = [names.index(axis) for axis in "xyz" if axis in names]
-            return np.array([_numbers(number, _pick(cells, columns)) for number, cells in rows[at + 1 :]])
-    start = next((at for at, (_, cells) in enumerate(rows) if len(cells) > 1 and all(map(_is_number, cells))), None)
-    if start is None:
-        raise ValueError("it has no row of coordinates")
-    width = len(rows[start][1])
-    if uneven := [number for number, cells in rows[start:] if len(cells) != width]:
-        raise ValueError(f"line {uneven[0]} doesn't have {width} values, as line {rows[start][0]} has")
-    table = np.array([_numbers(*row) for row in rows[start:]])
-    numbered = width > 2 and len(table) > 3 and (np.diff(table[:, 0]) == 1).all()
-    return table[:, 1:] if numbered else table
-
-
-def _wide_row(names: list[str], rows: list[tuple[int, list[str]]]) -> np.ndarray:
-    if len(rows) != 1:
-        raise ValueError(f"it has {len(rows)} rows, each a face or a frame; keep the one row that is for this photo")
-    count = sum(re.fullmatch(r"x_\d+", name) is not None for name in names)
-    columns = [names.index(f"{axis}_{index}") for index in range(count) for axis in "xy"]
-    return np.reshape(_numbers(rows[0][0], _pick(rows[0][1], columns)), (count, 2))
-
-
-def _pick(cells: list[str], columns: list[int]) -> list[str]:
-    return [cells[column] if column < len(cells) else "" for column in columns]
-
-
-def _is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", cell, re.I) is not None
-
-
-def _numbers(line: int, cells: list[str]) -> list[float]:
-    if wrong := [cell for cell in cells if not _is_number(cell)]:
-        raise ValueError(f"line {line} has {wrong[0]!r} where a number should be")
-    return [float(cell) for cell in cells]

@@ -13,7 +13,7 @@ Row = Mapping[str, object]
 @contextmanager
 def open_csv(path: Path, columns: Iterable[str]) -> Iterator[Callable[[Row], None]]:
     """A function that adds a row. A missing value is an empty cell. The file appears when the block ends well."""
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, list(columns))
         writer.writeheader()
         yield lambda row: writer.writerow({key: _as_text(value) for key, value in row.items()})

@@ -94,7 +94,7 @@ def test_a_varying_rate_keeps_its_times(record, pictures, name):
 )
 def test_odd_sizes_and_ten_bits(record, portrait, name, codec, pix_fmt):
     image = np.ascontiguousarray(portrait[40:141, 70:183])
-    [frame] = Video(record(name, [image], codec, pix_fmt=pix_fmt, options={"crf": "10"}))
+    [frame] = Video(record(name, [image], codec, pix_fmt=pix_fmt, options={"crf": "10"} if "lib" in codec else {}))
     assert frame.image.dtype == np.uint8
     assert difference(frame.image, image) < 5
 
@@ -136,7 +136,7 @@ def test_high_dynamic_range_is_not_washed_out(record, pictures):
         encoder.colorspace, encoder.color_primaries, encoder.color_trc, encoder.color_range = 9, 9, 16, 1
 
     stored, colours = (signal * 65535).astype(np.uint16), {"dst_colorspace": "bt2020"}
-    [frame] = Video(record("a.mp4", [stored], pix_fmt="yuv420p10le", colours=colours, prepare=tag))
+    [frame] = Video(record("a.mp4", [stored], pix_fmt="yuv420p10le", options={"qp": "0"}, colours=colours, prepare=tag))
     assert difference(frame.image, image) < 7 < 25 < difference(signal * 255, image)
 
 
