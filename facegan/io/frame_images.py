@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-import av
+import av.filter
 import cv2
 import numpy as np
 from av.video.reformatter import Colorspace, ColorTrc, VideoReformatter
@@ -31,7 +31,7 @@ class FrameImages:
         if frame.color_trc in _HIGH_DYNAMIC_RANGE:
             self._tone_map.push(frame)
             frame = self._tone_map.pull()
-        image = self._reformatter.reformat(frame, *self._size, "rgb24", self._colours, threads=1).to_ndarray()
+        image: Any = self._reformatter.reformat(frame, *self._size, "rgb24", self._colours, threads=1).to_ndarray()
         image = cv2.transpose(image) if self._transposed else image
         return np.ascontiguousarray(image) if self._flip is None else cv2.flip(image, self._flip)
 

@@ -28,13 +28,16 @@ class Timeline:
     """Reads a newly opened `container` to a little past `end`. Times are seconds from the frame stamped `first`."""
 
     def __init__(self, container: Any, stream: Any, first: int, start: float, end: float) -> None:
-        self._first, self._tick = first, 1 * stream.time_base
+        self._first, self._tick, self.flaw = first, 1 * stream.time_base, ""
         stamps, count, past_end, reached, key, last = array("q"), 0, 0, 0.0, None, None
         for packet in container.demux():
             if packet.pts is not None:
                 reached = max(reached, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
             if packet.stream_index != stream.index or not packet.size:
                 continue
+            if last is not None and _steps_back(last, packet):
+                self.flaw = "is several recordings joined, each with its own clock"
+                break
             if packet.pts is not None and packet.pts >= first and not packet.is_discard:
                 stamps.append(packet.pts)
                 time = self._seconds(packet.pts)
@@ -48,11 +51,10 @@ class Timeline:
         self.rate = _rate(stream, self.times)
         if not stamps:  # a bare stream has no clock
             self.times = np.arange(count) * self.rate.denominator / self.rate.numerator
-        self.whole_until = math.inf
-        if past_end <= _REORDERED and _is_cut_short(container, stream, last, reached, self.times):
-            # The decoder reads ahead of the frame that it gives, and must not come to the cut.
-            safe = self.times[max(0, len(self.times) - _REORDERED)]
-            self.whole_until = math.floor(safe * 100) / 100
+        if not self.flaw and past_end <= _REORDERED and _is_cut_short(container, stream, last, reached, self.times):
+            self.flaw = "is cut short"
+        # The decoder reads ahead of the frame that it gives, and must not come to the flaw.
+        self.usable_until = math.floor(self.times[-_REORDERED:][0] * 100) / 100 if self.flaw else math.inf
         # AVI has times only for the order of storage, and FFmpeg can't mend them for these codecs.
         self._stamped = bool(stamps) and not (container.format.name == "avi" and stream.name in ("h264", "hevc"))
         self._skipped_packets, self._key_time = 0, -math.inf
@@ -79,8 +81,12 @@ class Timeline:
 def _rate(stream: Any, times: np.ndarray) -> Fraction:
     """The stated rate, unless the frames belie it: a browser's recording claims 1000 a second."""
     stated, step = 1 * (stream.guessed_rate or 25), np.median(np.diff(times)) if len(times) > 1 else 0
-    is_fair = not step or 0.45 < float(stated) * step < 1.1  # a half, where each field has a packet
+    is_fair = not step or 0.45 < float(stated) * step < 2.1  # each field may have a packet, and phones slow down
     return Fraction(stated) if is_fair else Fraction(1 / step).limit_denominator(1001)
+
+
+def _steps_back(before: Any, packet: Any) -> bool:
+    return None not in (before.dts, packet.dts) and (before.dts - packet.dts) * float(packet.time_base) > 0.5
 
 
 def _can_begin_at(packet: Any, stream: Any) -> bool:

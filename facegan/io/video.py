@@ -49,8 +49,9 @@ class Video:
         with self._open() as (container, stream):
             self._timeline = Timeline(container, stream, first.pts or 0, self.start, self.end)
         times, self.rate = self._timeline.times, self._timeline.rate
-        if self.end > (whole := self._timeline.whole_until):
-            raise InputError(f"{self.path} is cut short; for the part that is there, set the end to {whole:g} s")
+        if self.end > (usable := self._timeline.usable_until):
+            advice = f"; for its first part, set the end to {usable:.2f} s" if usable > start else ""
+            raise InputError(f"{self.path} {self._timeline.flaw}{advice}")
         self._times = times[(times >= self.start) & (times < self.end)]
         self.expected_frames = len(self._times)
         if not self.expected_frames:

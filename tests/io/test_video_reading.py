@@ -150,6 +150,22 @@ def test_wide_pixels_are_made_square(record, pictures):
     assert difference(frame.image, image) < 7
 
 
+def test_a_size_that_changes_on_the_way_is_kept_at_the_first(record, pictures):
+    [image] = pictures(1)
+    path = record("a.mts", [image] * 3)
+    larger = record("b.mts", [image.repeat(2, 0).repeat(2, 1)] * 3, times=[1, 1.04, 1.08])
+    path.write_bytes(path.read_bytes() + larger.read_bytes())
+    assert [difference(frame.image, image) < 8 for frame in Video(path)] == [True] * 6
+
+
+def test_recordings_joined_end_to_end_are_refused_since_their_times_overlap(record, pictures):
+    path = record("a.mts", pictures(41))
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(InputError, match=r"a\.mts is several recordings joined.*end to 1\.00 s"):
+        Video(path)
+    assert len(list(Video(path, end=1))) == 25
+
+
 def test_a_trim_that_only_hides_frames_is_followed(record, pictures):
     images = pictures(40)
     path = record("a.mp4", images, times=(np.arange(40) - 5) / 25, options=B_FRAMES)
@@ -184,8 +200,10 @@ def test_a_file_cut_short_is_refused_at_once_and_its_whole_part_can_be_read(reco
 def test_the_loss_of_only_the_last_packet_is_noticed(record, pictures):
     path = record("a.mp4", pictures(30), muxing=INDEX_FIRST)
     path.write_bytes(path.read_bytes()[: packet_places(path)[-1][0]])
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match="cut short; for its first part"):
         Video(path)
+    with pytest.raises(InputError, match=r"cut short$"):
+        Video(path, start=1)
 
 
 def test_sound_that_outlasts_the_picture_is_no_cut(record, pictures):
@@ -197,19 +215,12 @@ def test_sound_that_outlasts_the_picture_is_no_cut(record, pictures):
     assert len(list(Video(record("a.mkv", pictures(5), prepare=add_long_sound)))) == 5
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda whole: whole[: len(whole) // 2], "is damaged, cut short or not a video"),  # its index was at the end
-        (lambda whole: b"", "is damaged, cut short or not a video"),
-        (lambda whole: b"<html>Sign in to download</html>", "is damaged, cut short or not a video"),
-    ],
-)
-def test_what_is_not_a_whole_video_is_named(record, pictures, spoil, message):
+def test_what_has_lost_its_index_or_is_no_video_is_named(record, pictures):
     path = record("clip.mp4", pictures(30))
-    path.write_bytes(spoil(path.read_bytes()))
-    with pytest.raises(InputError, match=rf"clip\.mp4 {message}"):
-        Video(path)
+    for content in (path.read_bytes()[:-1500], b"", b"<html>Sign in to download</html>"):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=r"clip\.mp4 is damaged, cut short or not a video"):
+            Video(path)
 
 
 def test_other_refusals_name_the_cause(record, pictures, tmp_path):

@@ -103,6 +103,17 @@ def test_a_picture_that_begins_after_its_sound_stays_in_step(tmp_path, record, p
     assert heard(rewritten(video, tmp_path / "b.mp4", sound_of=video))[0] == pytest.approx([0.6], abs=0.003)
 
 
+@pytest.mark.parametrize("codec", ["aac", "pcm_s16le"])
+def test_a_span_after_the_sound_has_ended_is_written(tmp_path, record, pictures, codec):
+    def add_brief_sound(container, _):
+        stream, frame = container.add_stream(codec, 8000), av.AudioFrame.from_ndarray(np.zeros((1, 1600), np.int16))
+        frame.sample_rate, frame.pts = 8000, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+
+    video = Video(record("a.mkv", pictures(30), prepare=add_brief_sound), start=1)
+    assert len(list(Video(rewritten(video, tmp_path / "b.mp4", sound_of=video)))) == 5
+
+
 def test_a_silent_video_gives_a_silent_one(tmp_path, record, pictures):
     video = Video(record("a.mp4", pictures(3)))
     with av.open(rewritten(video, tmp_path / "b.mp4", sound_of=video)) as container:
