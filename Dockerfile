@@ -1,9 +1,26 @@
-# PyPI's torch brings its own CUDA libraries, so this runs on a CPU, or on a GPU with `docker run --gpus all`.
+# For a GPU (run with `--gpus all`) or a CPU:  docker build -t facegan .
+# Smaller, for a CPU only:  docker build -t facegan --build-arg TORCH_INDEX=https://download.pytorch.org/whl/cpu .
+# Then:  docker run --rm --user "$(id -u):$(id -g)" -v "$PWD:/data" facegan facegan reconstruct photo.jpg -o faces
+# Training's workers need more shared memory than Docker's default: add `--shm-size 2g`.
 FROM python:3.11-slim
-COPY pyproject.toml README.md LICENSE NOTICE /src/
-COPY configs /src/configs
-COPY facegan /src/facegan
-RUN pip install --no-cache-dir /src && useradd --create-home facegan
-USER facegan
-WORKDIR /home/facegan
+
+# PyPI's torch brings its own CUDA libraries. It is the largest layer, so it comes before what changes.
+ARG TORCH_INDEX=https://pypi.org/simple
+# pyproject.toml holds the versions.
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch torchvision
+
+COPY . /src
+RUN pip install --no-cache-dir /src \
+    && useradd --uid 1000 --home-dir /cache facegan \
+    && install -d -o facegan /cache /data
+
+# With `--user`, the uid has no home and no name, so every cache goes where anyone can write.
+ENV HOME=/cache USER=facegan NUMBA_CACHE_DIR=/cache/numba
+# ONNX Runtime reports to its maker by default, and would leave one device identifier in every copy of the image.
+ENV ORT_DISABLE_TELEMETRY=1
+USER 1000
+WORKDIR /data
+RUN facegan download --no-training && chmod -R a+rwX /cache
+
 CMD ["python", "-m", "facegan.train", "experiment=quick"]
