@@ -1,2 +1,2 @@
 name: folder
-root: null  # the folder of NAME.jpg, NAME.ply and NAME.txt
+root: null  # the folder of NAME.jpg, with NAME.ply, NAME.txt or both

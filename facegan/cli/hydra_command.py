@@ -5,11 +5,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
@@ -18,7 +20,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from facegan.errors import InputError
 
 Settings = TypeVar("Settings")
-_PATH_KEYS = ("checkpoint", "data.root", "init", "out_dir", "resume", "run_dir")
+_PATH_KEYS: tuple[str, ...] = ("checkpoint", "init", "out_dir", "predictions", "resume", "run_dir")
+_PATH_KEYS += tuple(f"{group}.{key}" for group in ("data", "mix") for key in ("root", "basel"))
 
 
 def run_command(config_name: str, task: Callable[[DictConfig], None]) -> int:
@@ -45,6 +48,7 @@ def run_command(config_name: str, task: Callable[[DictConfig], None]) -> int:
             output_folder().rmdir()  # Hydra makes it in advance; it goes only if nothing was written
 
     with mistakes_in_one_line():
+        _require_group_names(sys.argv[1:])
         command()
     return status
 
@@ -57,6 +61,22 @@ def output_folder() -> Path:
 def checked(config: DictConfig, schema: type[Settings]) -> Settings:
     """`config` as a dataclass, with its keys, types and ranges checked."""
     return cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config)))
+
+
+def _require_group_names(words: list[str]) -> None:
+    """Hydra meets `data=null` or `model=50` with a plain ValueError."""
+    for override in OverridesParser.create().parse_overrides(
+        [word for word in words if "=" in word and word[0] != "-"]
+    ):
+        group = files("facegan.configs") / override.key_or_group
+        values = override.sweep_iterator() if override.is_choice_sweep() else [override.value()]
+        if (
+            group.is_dir()
+            and not override.is_delete()
+            and not all(isinstance(value, str | list | QuotedString) for value in values)
+        ):
+            names = sorted(file.name.removesuffix(".yaml") for file in group.iterdir())
+            raise InputError(f"{override.input_line} is not one of: {', '.join(names)}")
 
 
 def _quote_path(word: str, sweep: bool) -> str:

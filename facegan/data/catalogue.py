@@ -1,14 +1,18 @@
 """The data sets that `data=` can name."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from facegan.data.aflw2000 import AFLW2000
+from facegan.data.florence import Florence, FlorenceVideos
 from facegan.data.folder import PhotoFolder
 from facegan.data.ict_faces import IctRenders
+from facegan.data.large_poses import LargePoses
 from facegan.data.render_pool import RenderPool
 from facegan.data.sample import PhotoSet
+from facegan.data.scans import Scans
 from facegan.data.synthetic import SyntheticFaces
 from facegan.errors import InputError, require_one_of, require_within
 from facegan.facemodel.face import FaceModel
@@ -20,13 +24,23 @@ class DataSettings:
     root: str | None = None
     render_size: int = 0  # pixels, for rendered data
     renders: int = 0  # how many to train on, for data that is rendered once and kept
+    basel: str | None = None  # the Basel Face Model's folder
+    protocol: str = "rendered"  # Florence's
 
     def __post_init__(self) -> None:
         require_one_of("data.name", self.name, _READERS)
+        require_one_of("data.protocol", self.protocol, ("rendered", "video"))
 
-    def open(self, split: str, model: FaceModel | None = None) -> PhotoSet:
-        """`model` is fitted where a set has only landmarks; by default the embedded one is."""
-        return _READERS[self.name](self, split, model)
+    def open(self, split: str, model: FaceModel | None = None, scoring: bool = False) -> PhotoSet:
+        """`model`, by default the embedded one, is fitted to landmarks and laid on meshes.
+
+        For `scoring`, meshes keep their own topology. Files that can't be used are named on the error stream.
+        """
+        photos = _READERS[self.name](self, split, model or FaceModel.embedded(), scoring)
+        if photos.skipped:
+            heading = f"Skipped {len(photos.skipped)} in the {split} split of data={self.name}:"
+            print(heading, *photos.skipped, sep="\n  ", file=sys.stderr)
+        return photos
 
     def face_model(self) -> FaceModel:
         """The one that a new generator is built on."""
@@ -39,23 +53,39 @@ class DataSettings:
             raise InputError(f"data={self.name} needs data.root=FOLDER")
         return Path(self.root).expanduser()
 
+    def basel_folder(self) -> Path | None:
+        return Path(self.basel).expanduser() if self.basel else None
 
-def _synthetic(data: DataSettings, split: str, _: object) -> PhotoSet:
-    require_within("data.render_size", data.render_size, 32, 2048)
+    def size(self) -> int:
+        require_within("data.render_size", self.render_size, 32, 2048)
+        return self.render_size
+
+
+def _synthetic(data: DataSettings, split: str, *_: object) -> PhotoSet:
     if data.root:
         raise InputError(f"data=synthetic reads no folder; say what data.root={data.root} holds, as in data=aflw2000")
-    return SyntheticFaces(split, data.render_size)
+    return SyntheticFaces(split, data.size())
 
 
-def _ict(data: DataSettings, split: str, _: object) -> PhotoSet:
-    require_within("data.render_size", data.render_size, 32, 2048)
+def _ict(data: DataSettings, split: str, *_: object) -> PhotoSet:
     require_within("data.renders", data.renders, 1, 10**7)
-    return RenderPool(data.folder(), split, data.render_size, data.renders)
+    return RenderPool(data.folder(), split, data.size(), data.renders)
 
 
-_READERS: dict[str, Callable[[DataSettings, str, FaceModel | None], PhotoSet]] = {
+def _florence(data: DataSettings, split: str, model: FaceModel, scoring: bool) -> PhotoSet:
+    if data.protocol == "rendered":
+        return Florence(data.folder(), split, model, data.size(), scoring)
+    if not scoring:
+        raise InputError("data.protocol=video can be scored, but not trained on")
+    return FlorenceVideos(data.folder(), split, model, data.size())
+
+
+_READERS: dict[str, Callable[[DataSettings, str, FaceModel, bool], PhotoSet]] = {
     "synthetic": _synthetic,
-    "aflw2000": lambda data, split, model: AFLW2000(data.folder(), split, model),
     "ict": _ict,
-    "folder": lambda data, split, _: PhotoFolder(data.folder(), split),
+    "aflw2000": lambda data, split, model, _: AFLW2000(data.folder(), split, model, data.basel_folder()),
+    "300w_lp": lambda data, split, model, _: LargePoses(data.folder(), split, model, data.basel_folder()),
+    "folder": lambda data, split, model, scoring: PhotoFolder(data.folder(), split, model, scoring),
+    "scans": lambda data, split, model, scoring: Scans(data.folder(), split, model, data.size(), scoring),
+    "florence": _florence,
 }

@@ -1,78 +1,136 @@
-"""facegan's own layout: `NAME.jpg`, its surface `NAME.ply` in the image frame, and 68 rows of x y z in `NAME.txt`."""
+"""A user's own photos: `NAME.jpg`, beside its surface in the image frame, or its 68 landmarks, or both."""
 
-import csv
+import sys
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from facegan.data.caching import Arrays, cached, code_of, stamp
+from facegan.data.index_file import INDEX_FILE, Index
+from facegan.data.inventory import Files, Inventory
+from facegan.data.pairing import files_by_stem, pair_up, require_some
+from facegan.data.registering import fit_face, lay_template, lift_landmarks, registration_stamp
 from facegan.data.sample import Sample
-from facegan.data.splits import digest, split_of
+from facegan.data.splits import digest
+from facegan.data.starts import default_landmarker
 from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
-from facegan.facemodel.fitting import fit_landmarks
-from facegan.facemodel.landmarks import LANDMARK_COUNT, NOSE_TIP
+from facegan.facemodel.landmarks import JAW, LANDMARK_COUNT, NOSE_TIP
+from facegan.facemodel.sliding_jaw import fix_jaw
+from facegan.geometry.alignment import similarity_between
 from facegan.geometry.pose import angles_of_rotation
-from facegan.io.folders import files_in, folder_holding, partner_of
+from facegan.geometry.surface import Surface, depth_at
+from facegan.io.folders import folder_holding
 from facegan.io.images import PHOTO_SUFFIXES, read_image
 from facegan.io.landmark_files import LANDMARK_SUFFIXES, read_landmarks
-from facegan.io.meshes import MESH_SUFFIXES, read_mesh
+from facegan.io.meshes import MESH_SUFFIXES, Mesh, read_mesh
 
-_NEAR_MM = 15  # the nose tip's landmark must be this close to the surface
+_NEAR_MM = 8  # the nose tip's landmark, and most of the others, must be this close to the surface
+_MISFIT_MM = 15  # any face's landmarks are closer than this to the average ones
 
 
 class PhotoFolder:
-    """Meshes may have any topology. An optional `index.csv` gives `pixels_per_mm`, `subject` and `split` by `name`."""
+    """Meshes may have any topology: they are scored as they are, and trained on with the template laid on them."""
 
-    truth = "exact"
     endless = False
 
-    def __init__(self, root: Path, split: str) -> None:
+    def __init__(self, root: Path, split: str, model: FaceModel, scoring: bool) -> None:
         folder = folder_holding(root, PHOTO_SUFFIXES, "photos")
-        self._index, self._model = _read_index(folder / "index.csv"), FaceModel.embedded()
+        stems = files_by_stem(folder, PHOTO_SUFFIXES, MESH_SUFFIXES, LANDMARK_SUFFIXES)
+        stems = {stem: paths for stem, paths in stems.items() if paths[0] or stem != Path(INDEX_FILE).stem}
+        meshed = [bool(meshes) for photos, meshes, landmarks in stems.values() if photos and (meshes or landmarks)]
+        has_meshes = 2 * sum(meshed) >= len(meshed) > 0
+        needed = ("photo", "mesh", None) if has_meshes else ("photo", None, "landmarks")
+        self.truth, self.skipped = "exact" if has_meshes else "fitted", list[str]()
+        self._index = Index(folder, {stem for stem, (photos, *_) in stems.items() if photos})
         groups = [
-            (photo, partner_of(photo, folder, MESH_SUFFIXES), partner_of(photo, folder, LANDMARK_SUFFIXES))
-            for photo in files_in(folder, PHOTO_SUFFIXES)
+            pair_up(paths, needed, self.skipped) for stem, paths in stems.items() if self._index.holds(split, stem)
         ]
-        self._files = [files for files in groups if split in ("all", self._split(files[0].stem))]
-        if not self._files:
-            raise InputError(f"none of the {len(groups)} photos in {root} falls in the {split} split; try split=all")
+        items = [(photo, mesh * has_meshes, landmarks) for photo, mesh, landmarks in filter(None, groups)]
+        if not all(landmarks for *_, landmarks in items):
+            default_landmarker()  # a missing download is no fault of any one photo
+        self._model, self._scoring = model, scoring
+        self._stamp = registration_stamp(model) + code_of(sys.modules[__name__])
+        self._items = Inventory(items, self._read, self._stamp + bytes([scoring]))
+        self.skipped += self._items.skipped
+        require_some(len(self), self.skipped, root, split)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self._items)
 
     def __getitem__(self, index: int) -> Sample:
-        photo, mesh_file, landmark_file = self._files[index]
-        image, mesh = read_image(photo), read_mesh(mesh_file)
-        landmarks = read_landmarks(landmark_file, image.shape[:2], LANDMARK_COUNT).astype(np.float32)
-        if landmarks.shape[1] != 3:
-            raise InputError(f"{landmark_file} needs x, y and z for each landmark")
-        pose = fit_landmarks(self._model, torch.from_numpy(landmarks[None])).pose
-        scale = self._scale(photo.stem) or float(pose.scale)
-        if np.linalg.norm(mesh.vertices - landmarks[NOSE_TIP], axis=1).min() > _NEAR_MM * scale:
-            raise InputError(f"{mesh_file} doesn't lie over its photo and landmarks; it must be in the image frame")
-        yaw = angles_of_rotation(pose.rotation[0].numpy())[0]
-        return Sample(photo.stem, image, landmarks, mesh.vertices, scale, yaw, triangles=mesh.triangles)
+        files, row = self._items[index]
+        photo, landmarks, triangles = Path(files[0]), row["landmarks"], None
+        if not files[1]:
+            vertices = fit_face(self._model, landmarks).vertices
+        elif self._scoring:
+            mesh = read_mesh(Path(files[1]))
+            vertices, triangles = mesh.vertices, mesh.triangles
+        else:
+            vertices = self._on_template(files, landmarks)
+        scale = self._index.pixels_per_mm.get(photo.stem) or float(row["scale"])
+        return Sample(
+            *(photo.stem, read_image(photo), landmarks, vertices, scale, float(row["yaw"])),
+            triangles=triangles,
+            subject=self._index.subject(photo.stem),
+            annotated_axes=int(row["axes"]),
+        )
 
     def fingerprints(self) -> list[set[int]]:
-        return [{digest(photo.read_bytes())} for photo, *_ in self._files]
+        return self._items.fingerprints()
 
-    def _split(self, name: str) -> str:
-        row = self._index.get(name, {})
-        return row.get("split") or split_of(row.get("subject") or name)
-
-    def _scale(self, name: str) -> float:
-        text = self._index.get(name, {}).get("pixels_per_mm") or "0"
+    def _read(self, files: Files) -> Arrays:
+        photo, mesh_file, landmark_file = files
+        image, mesh = read_image(Path(photo)), read_mesh(Path(mesh_file)) if mesh_file else None
+        given = read_landmarks(Path(landmark_file), image.shape[:2], LANDMARK_COUNT) if landmark_file else None
+        if given is not None and not np.ptp(given[:, 2:], axis=0).any():  # a column of zeros is no depth
+            given = given[:, :2]
         try:
-            return float(text)
-        except ValueError as error:
-            raise InputError(f"index.csv gives {name} the pixels_per_mm {text!r}, which is not a number") from error
+            landmarks = self._with_depth(given, image, mesh).astype(np.float32)
+            pose, average = fit_face(self._model, landmarks).pose, self._model.landmark_mean.numpy()
+            if (
+                not np.linalg.norm(similarity_between(average, landmarks).invert(landmarks) - average, axis=1).mean()
+                < _MISFIT_MM
+            ):
+                raise InputError("the landmarks aren't a face's in iBUG order, with z in pixels away from the camera")
+            if mesh:
+                gaps = Surface(mesh.vertices, mesh.triangles).distances(landmarks) / pose.scale
+                if max(gaps[NOSE_TIP], np.median(gaps[len(JAW) :])) > _NEAR_MM:
+                    raise InputError("the mesh doesn't lie over the landmarks; it must be in the image frame")
+        except InputError as error:
+            raise InputError(f"{mesh_file or landmark_file}: {error}") from error
+        if mesh and not self._scoring:
+            self._on_template(files, landmarks)
+        marks = [
+            digest(Path(photo).read_bytes()),
+            digest((landmarks if given is None else given).astype("f4").tobytes()),
+        ]
+        about = {"scale": pose.scale, "yaw": angles_of_rotation(pose.rotation)[0], "fingerprints": marks}
+        about |= {"landmarks": landmarks, "axes": 0 if given is None else given.shape[1]}
+        return {name: np.asarray(value) for name, value in about.items()}
+
+    def _with_depth(self, given: np.ndarray | None, image: np.ndarray, mesh: Mesh | None) -> np.ndarray:
+        if given is None:
+            assert mesh is not None
+            return lift_landmarks(self._model, mesh, _found_under(mesh, image), rough=True)
+        if given.shape[1] == 3:
+            return given
+        points = fix_jaw(self._model, torch.tensor(given[None], dtype=torch.float32))[0].numpy()
+        if mesh:
+            return lift_landmarks(self._model, mesh, points, rough=False)
+        return np.column_stack([points, fit_face(self._model, points).vertices[:LANDMARK_COUNT, 2]])
+
+    def _on_template(self, files: Files, landmarks: np.ndarray) -> np.ndarray:
+        def make() -> Arrays:
+            return {"vertices": lay_template(self._model, read_mesh(Path(files[1])), landmarks)[0]}
+
+        return cached("registered", self._stamp + stamp(files), make)["vertices"]
 
 
-def _read_index(path: Path) -> dict[str, dict[str, str]]:
-    if not path.is_file():
-        return {}
-    rows = csv.DictReader(path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
-    if "name" not in (rows.fieldnames or []):
-        raise InputError(f"{path} must start with a header, separated by commas, that has a column `name`")
-    return {row["name"]: row for row in rows}
+def _found_under(mesh: Mesh, image: np.ndarray) -> np.ndarray:
+    """The landmarks (68, 2) of the face that `mesh` lies over."""
+    for found in default_landmarker().find(image):
+        if found.confirmed and np.isfinite(depth_at(mesh.vertices, mesh.triangles, found.points)).mean() > 0.5:
+            return found.points
+    raise InputError("the landmarker finds no face under the mesh; put it in the image frame, or add a landmark file")

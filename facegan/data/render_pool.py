@@ -1,6 +1,7 @@
 """Renders of ICT-FaceKit, and the landmarker's view of each, made once and kept in the cache folder."""
 
 import multiprocessing
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,7 @@ class RenderPool:
 
     truth = "exact"
     endless = False
+    skipped: Sequence[str] = ()
 
     def __init__(self, root: Path, split: str, size: int, count: int) -> None:
         if split not in SPLITS:

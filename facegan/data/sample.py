@@ -1,6 +1,8 @@
 """What every data set gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -21,13 +23,21 @@ class Sample:
     expression: np.ndarray | None = None  # (52,) where it is known
     sightings: tuple[Sighting, ...] | None = None  # for training: see `MediaPipeLandmarker.starts`
     triangles: np.ndarray | None = None  # (F, 3)
+    subject: str = ""  # the person, or the photo that this is a copy of, where the set says
+    annotated_axes: int = 3  # of the landmarks: 2 if their depth was fitted, and 0 if facegan found them itself
+    video: Path | None = None  # to reconstruct in place of the photo
 
 
 class PhotoSet(Protocol):
     """One split of a data set."""
 
-    truth: str  # "exact", or "fitted" if the dense truth is the face model fitted to landmarks
+    truth: str  # "exact", "scanned", "Basel", or "fitted" if it is the face model fitted to landmarks
     endless: bool  # too long to go through: draw from it at random
+
+    @property
+    def skipped(self) -> Sequence[str]:
+        """A line for each file that was left out, which names it and says why."""
+        ...
 
     def __len__(self) -> int: ...
 

@@ -1,6 +1,8 @@
 """Which photos train, which validate and which test."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Iterable
 
 SPLITS = ("train", "validation", "test")
 
@@ -18,3 +20,14 @@ def split_of(subject: str) -> str:
     """
     bucket = digest(subject) % 10
     return "train" if bucket < 7 else "validation" if bucket == 7 else "test"
+
+
+def trainable_splits(subjects: Iterable[str], fixed: dict[str, str]) -> dict[str, str]:
+    """`split_of` each that isn't `fixed`. If that leaves none to train on, or to validate on, one is moved there."""
+    splits = {subject: split_of(subject) for subject in set(subjects) - fixed.keys()}
+    for needed in ("train", "validation"):
+        counts = Counter([*splits.values(), *fixed.values()])
+        spare = [subject for subject, split in splits.items() if counts[split] > (split == "train")]
+        if spare and not counts[needed]:
+            splits[max(spare, key=lambda subject: (counts[splits[subject]], digest(subject)))] = needed
+    return splits | fixed

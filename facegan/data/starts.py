@@ -26,7 +26,7 @@ class Starts:
 
 
 def sight(sample: Sample) -> tuple[Sighting, ...]:
-    return tuple(_landmarker().starts(sample.image, sample.landmarks[:, :2]))
+    return tuple(default_landmarker().starts(sample.image, sample.landmarks[:, :2]))
 
 
-_landmarker = cache(MediaPipeLandmarker)
+default_landmarker = cache(MediaPipeLandmarker)

@@ -1,5 +1,7 @@
 """Rendered portraits of the embedded head model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from facegan.data.sample import Sample
@@ -16,6 +18,7 @@ class SyntheticFaces:
     """Each split is its own seeded stream of people, so none of them is in two."""
 
     truth = "exact"
+    skipped: Sequence[str] = ()
 
     def __init__(self, split: str, size: int) -> None:
         if split not in SPLITS:

@@ -1,7 +1,7 @@
 """Mesh files: y up, z toward the viewer, outward normals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from facegan.io.atomic import write_atomically
 from facegan.io.images import encode_image
 
 MESH_SUFFIXES = (".ply", ".obj", ".glb")
+MAX_MESH_BYTES, MAX_VERTICES = 500 * 2**20, 5_000_000
+_TEXTURE_SIZE = 1536  # a scan's is shrunk to this
 # Negating y and z is a half turn, so a mesh is not mirrored and keeps its winding.
 _TO_FILE_AXES = np.array([1, -1, -1])
 
@@ -26,6 +28,7 @@ class Mesh:
     uv: np.ndarray | None = None  # (V, 2) from 0 to 1, rightward and downward
     texture: np.ndarray | None = None  # (S, S, 3) uint8
     morphs: Mapping[str, tuple[float, np.ndarray]] = field(default_factory=dict)  # weight in `vertices`, and (V, 3)
+    colours: np.ndarray | None = None  # (V, 3) uint8, of a scan that was read without a texture
 
 
 def write_mesh(path: Path, mesh: Mesh, in_image_frame: bool = False) -> None:
@@ -53,14 +56,51 @@ def write_obj(path: Path, vertices: np.ndarray, triangles: np.ndarray) -> None:
 
 def read_mesh(path: Path) -> Mesh:
     """The file's own numbers, as one surface: seams are joined, polygons split, and unused vertices dropped."""
+    loaded = _load(path, skip_materials=True)
+    return joined(Mesh(loaded.vertices, loaded.faces))
+
+
+def read_scan(path: Path) -> Mesh:
+    """The file's own numbers, with its texture or its vertices' colours if it has either. Seams stay open."""
+    loaded = _load(path, skip_materials=False)
+    mesh, visual = Mesh(np.array(loaded.vertices, np.float32), np.array(loaded.faces)), loaded.visual
+    if visual.kind in ("vertex", "face"):
+        return replace(mesh, colours=np.array(visual.vertex_colors[:, :3]))
+    material = getattr(visual, "material", None)
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    if image is None or visual.uv is None or min(image.size) <= 2:  # trimesh stands in for a lost one with 2×2 pixels
+        return mesh
     try:
-        loaded = trimesh.load_mesh(path, skip_materials=True)
-        loaded.merge_vertices(merge_tex=True, merge_norm=True)
+        image.thumbnail((_TEXTURE_SIZE, _TEXTURE_SIZE))
+        texture = np.asarray(image.convert("RGB"))  # as it is stored: a renderer ignores its EXIF orientation
+        return replace(mesh, uv=(visual.uv * [1, -1] + [0, 1]).astype(np.float32), texture=texture)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"the texture of {path} can't be read ({error})") from error
+
+
+def joined(mesh: Mesh) -> Mesh:
+    """Its shape alone, with one vertex for each place that a triangle uses."""
+    shape = trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False)
+    shape.merge_vertices()
+    return Mesh(np.array(shape.vertices, np.float32), np.array(shape.faces))
+
+
+def _load(path: Path, skip_materials: bool) -> Any:
+    try:
+        if path.stat().st_size > MAX_MESH_BYTES:
+            raise ValueError(f"it is larger than {MAX_MESH_BYTES // 2**20} MB")
+        loaded = trimesh.load_mesh(path, skip_materials=skip_materials, process=False)
+        corners = loaded.triangles
     except Exception as error:  # trimesh's parsers raise whatever the damage happens to trip
-        raise InputError(f"{path} can't be read as a mesh ({error})") from error
-    if not len(loaded.faces):
+        raise InputError(f"{path} can't be read as a mesh ({' '.join(str(error).split())})") from error
+    if len(loaded.vertices) > MAX_VERTICES:
+        raise InputError(f"{path} has {len(loaded.vertices):,} vertices; the limit is {MAX_VERTICES:,}")
+    if not len(corners):
         raise InputError(f"{path} has no triangles")
-    return Mesh(np.array(loaded.vertices, np.float32), np.array(loaded.faces))
+    if not np.isfinite(corners).all():
+        raise InputError(f"{path} has a vertex that is not a number")
+    loaded.remove_unreferenced_vertices()
+    return loaded
 
 
 def as_trimesh(mesh: Mesh, axes: np.ndarray = _TO_FILE_AXES) -> Any:

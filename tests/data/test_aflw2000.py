@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from facegan.data.aflw2000 import AFLW2000
 from facegan.data.splits import SPLITS, split_of
 from facegan.errors import InputError
 from facegan.facemodel import fitting
+from facegan.io.cache import cache_folder
 
 
 def names(photos):
@@ -51,14 +54,15 @@ def test_the_split_rule_never_changes():
     assert "".join(split_of(f"image{index:05d}")[1] for index in range(20)) == "rrrrerrrrrrarerrrrre"
 
 
-def test_the_fit_is_cached_until_an_annotation_changes_or_the_cache_is_damaged(aflw_folder, tmp_path, monkeypatch):
+def test_the_fit_is_cached_until_an_annotation_changes_or_the_cache_is_damaged(aflw_folder, monkeypatch):
     calls, fit = [], fitting.fit_landmarks
     monkeypatch.setattr(fitting, "fit_landmarks", lambda *arguments: calls.append(1) or fit(*arguments))
     first = AFLW2000(aflw_folder, "all")[0].vertices
     np.testing.assert_array_equal(AFLW2000(aflw_folder, "all")[0].vertices, first)
     assert len(calls) == 1
 
-    next((tmp_path / "cache").iterdir()).write_bytes(b"damaged")
+    for path in [*cache_folder().glob("fitted/*"), *cache_folder().glob("inventory/*")]:
+        path.write_bytes(b"damaged")
     np.testing.assert_array_equal(AFLW2000(aflw_folder, "all")[0].vertices, first)
 
     fields = loadmat(aflw_folder / "image00000.mat")
@@ -97,10 +101,18 @@ def test_a_folder_as_unzipped_reads_like_a_clean_one(aflw_folder, tmp_path):
         ("image00002.jpg", lambda path: Image.new("RGB", (30, 30)).save(path), r"image00002\.jpg don't lie over"),
     ],
 )
-def test_a_bad_file_is_named(aflw_folder, file, spoil, message):
+def test_a_bad_file_is_named_and_the_rest_are_read(aflw_folder, file, spoil, message):
     spoil(aflw_folder / file)
-    with pytest.raises(InputError, match=message):
-        names(AFLW2000(aflw_folder, "all"))
+    photos = AFLW2000(aflw_folder, "all")
+    (skipped,) = photos.skipped
+    assert re.search(message, skipped) and len(photos) == 13 and photos[2].name == "image00003"
+
+
+def test_a_set_with_nothing_usable_is_refused(aflw_folder):
+    for path in aflw_folder.glob("*.mat"):
+        path.unlink()
+    with pytest.raises(InputError, match=r"14 skipped.*image00000\.jpg lacks"):
+        AFLW2000(aflw_folder, "all")
 
 
 @pytest.mark.real_data

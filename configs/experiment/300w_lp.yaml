@@ -1,0 +1,14 @@
+# @package _global_
+# The thesis's model on the thesis's training data, for about five epochs: a job for a GPU.
+# Needs data.root, and the Basel Face Model.
+defaults:
+  - paper
+  - override /data: 300w_lp
+
+name: 300w_lp
+max_steps: 14000
+batch_size: 32
+validation_photos: 256
+trainer:
+  validate_every: 1000
+  log_every: 50

@@ -1,0 +1,77 @@
+"""Laying the face template on a mesh of any topology."""
+
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from facegan.data.caching import code_of
+from facegan.data.splits import digest
+from facegan.errors import InputError
+from facegan.facemodel import fitting
+from facegan.facemodel.face import FaceModel
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry import wrapping
+from facegan.geometry.alignment import Similarity
+from facegan.geometry.raster import vertex_normals
+from facegan.geometry.registration import register
+from facegan.geometry.surface import Surface, depth_at
+from facegan.io.meshes import Mesh
+
+_FARTHEST_MM = 6  # the median gap between a face and the model fitted to its landmarks is about a quarter of this
+
+
+class FittedFace(NamedTuple):
+    vertices: np.ndarray  # (V, 3) in the landmarks' frame
+    pose: Similarity
+
+
+def fit_face(model: FaceModel, landmarks: np.ndarray) -> FittedFace:
+    """`landmarks` (68, 2) or (68, 3)."""
+    fit = fitting.fit_landmarks(model, torch.tensor(landmarks[None], dtype=torch.float32))
+    return FittedFace(fit.pose.apply(model(fit.coefficients))[0].numpy(), Similarity(*(p[0].numpy() for p in fit.pose)))
+
+
+def lay_template(model: FaceModel, mesh: Mesh, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The template's vertices (V, 3), and which of them lie on `mesh`; the rest carry on smoothly beyond it.
+
+    The first 68 are `landmarks` (68, 3).
+    """
+    start, triangles = fit_face(model, landmarks).vertices.astype(np.float64), model.triangle_levels[-1]
+    surface = Surface(mesh.vertices, mesh.triangles)
+    if (vertex_normals(start, triangles) * surface.normals[surface.nearest(start).triangles]).sum() < 0:
+        surface = Surface(mesh.vertices, mesh.triangles[:, ::-1])  # it was wound the other way
+    pins = scipy.sparse.eye_array(LANDMARK_COUNT, len(start), format="csr"), landmarks
+    vertices, on_mesh = wrapping.wrap(start, triangles, surface, pins, np.ones(len(start), bool))
+    vertices[:LANDMARK_COUNT] = landmarks
+    return vertices.astype(np.float32), on_mesh
+
+
+def lift_landmarks(model: FaceModel, mesh: Mesh, points: np.ndarray, rough: bool) -> np.ndarray:
+    """(68, 2) in the image frame, which `mesh` is in -> (68, 3) on it, hidden ones too.
+
+    `rough` points, as a landmarker finds them, may move to reach the surface; others only get a depth.
+    """
+    face, pose = fit_face(model, points)
+    surface, coarse = Surface(mesh.vertices, mesh.triangles), face[: len(model.coarse_mean)]
+    behind = depth_at(mesh.vertices, mesh.triangles, coarse) - depth_at(face, model.triangle_levels[-1], coarse)
+    if np.isfinite(behind).mean() < 0.4:
+        raise InputError("the mesh doesn't lie over the face")
+    motion = register(surface, coarse, coarse + np.array([0, 0, np.nanmedian(behind)]))
+    placed = motion.invert(coarse)
+    if not (np.median(surface.distances(placed)) < _FARTHEST_MM * pose.scale and motion.rotation.trace() > 2.7):
+        raise InputError("the mesh isn't shaped like the face that it lies over; its z must point away from the camera")
+    lifted = np.column_stack([points, placed[:LANDMARK_COUNT, 2]])
+    axes = slice(0, 3) if rough else slice(2, 3)
+    for _ in range(4):
+        nearest = surface.nearest(lifted)
+        over = ~surface.on_boundary(nearest)
+        lifted[over, axes] = nearest.points[over, axes]
+    return lifted.astype(np.float32)
+
+
+def registration_stamp(model: FaceModel) -> bytes:
+    """Changes when the results here would."""
+    return b"%d" % digest(model.coarse_basis.numpy().tobytes()) + code_of(sys.modules[__name__], wrapping, fitting)
