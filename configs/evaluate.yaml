@@ -4,12 +4,19 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-checkpoint: ???  # model.safetensors, its run's folder, or release
-split: test  # or validation, train, all
-landmarks: given  # or detected, from the photo only
+checkpoint: null  # model.safetensors, its run's folder, or release, which is the default with predictions
+compare: []  # more checkpoints, to score on the same faces
+predictions: null  # a folder of another system's meshes, or of a folder for each system
+baselines: true  # the blanked image, the landmark fit and the average face
+split: auto  # or test, validation, train, all
+landmarks: auto  # given, or detected from the photo only; auto is given, but for predictions and videos
 region_mm: 95.0  # round the true nose tip
 surfaces: true  # false scores only the landmarks, which is far quicker
 limit: null  # score only the first photos
+frame_step: 1  # of a video, use every such frame
+robustness: false  # also sweep noise, blur, occlusion, low light and landmark error
+robustness_photos: 50
+save_photos: false  # write the photos and their landmarks, for another system to run on
 allow_training_photos: false
 accelerator: auto  # or cpu, cuda
 out_dir: runs/evaluate/${now:%Y-%m-%d_%H-%M-%S_%f}

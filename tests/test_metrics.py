@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import trimesh
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -22,3 +23,18 @@ def test_emd_is_the_exact_assignment():
 def test_nme_is_a_percentage_of_the_box_in_the_image():
     truth = np.array([[0, 0, 0], [40, 90, 500]])
     assert metrics.nme(truth + np.array([0, 0, 3]), truth) == pytest.approx(5)
+
+
+def test_known_answers_for_a_copy_a_shift_and_a_scale():
+    sphere = trimesh.creation.icosphere(2).vertices
+    for other, gap in ((sphere[::-1], 0), (sphere + np.array([0.03, 0.04, 0]), 0.05), (1.1 * sphere, 0.1)):
+        assert metrics.chamfer_distances(sphere, other) == pytest.approx((2 * gap, 2 * gap**2))
+        assert metrics.earth_movers_distance(sphere, other) == pytest.approx(gap)
+
+
+@pytest.mark.parametrize("points", [A[:1], A[:2], np.zeros((50, 3)), A.round(), A * 1e9, A * [1e6, 1e-6, 0]])
+def test_emd_is_exact_with_ties_and_at_any_scale(points):
+    distances = cdist(points, other := points[::-1] * 0.5)
+    assert metrics.earth_movers_distance(points, other) == pytest.approx(
+        distances[linear_sum_assignment(distances)].mean()
+    )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from facegan import metrics
 from facegan.data.sample import Sample
+from facegan.facemodel.face import FaceModel
 from facegan.facemodel.landmarks import NOSE_TIP
 from facegan.geometry.alignment import NO_MOTION, Similarity, similarity_between
 from facegan.geometry.registration import register
@@ -18,7 +19,7 @@ REGION_MM = 95
 FOUND_NME = 25  # a face counts as found under this 2D NME
 CD_POINTS, EMD_POINTS, ICP_POINTS = 10_000, 1024, 2000
 ALIGNMENTS = ("posed", "aligned")
-SURFACE_SCORES = ("cd", "cd_squared", "emd", "surface_mm")
+SURFACE_SCORES = ("cd", "cd_squared", "emd", "surface_mm", "surface_rms_mm")
 _MAX_DRAWS, _COVER_POINTS = 20, 20_000
 
 
@@ -35,8 +36,8 @@ class Prediction:
 class Truth:
     """One sample's truth, prepared once for all the predictions scored against it."""
 
-    def __init__(self, sample: Sample, triangles: np.ndarray, region_mm: float = REGION_MM) -> None:
-        self.sample, self.surface = sample, Surface(sample.vertices, triangles)
+    def __init__(self, sample: Sample, region_mm: float = REGION_MM) -> None:
+        self.sample, self.surface = sample, Surface(sample.vertices, true_triangles(sample))
         self.nose, self.reach = sample.landmarks[NOSE_TIP], region_mm * sample.pixels_per_mm
         self.points = self._sample_region(self.surface, NO_MOTION, seed=0)
         self.radius = np.linalg.norm(self.points - self.points.mean(0), axis=1).max()
@@ -73,8 +74,14 @@ class Truth:
             return dict.fromkeys(SURFACE_SCORES, np.nan)
         cd, cd_squared = metrics.chamfer_distances(points, self.points)
         emd = metrics.earth_movers_distance(self._spread_over_region(surface, motion, seed=1), self._even_points)
-        gap = self._gaps_mm(surface, motion, self.points).mean()
-        values = (cd / self.radius, cd_squared / self.radius**2, emd / self.radius, gap)
+        gaps = self._gaps_mm(surface, motion, self.points)
+        values = (
+            cd / self.radius,
+            cd_squared / self.radius**2,
+            emd / self.radius,
+            gaps.mean(),
+            np.sqrt(np.mean(gaps**2)),
+        )
         return dict(zip(SURFACE_SCORES, map(float, values), strict=True))
 
     def _gaps_mm(self, surface: Surface, motion: Similarity, points: np.ndarray) -> np.ndarray:
@@ -117,6 +124,17 @@ class Truth:
         return depth_at(self.sample.vertices, self.surface.triangles, self.points[:ICP_POINTS])
 
 
+def landmark_row(prediction: Prediction | None, sample: Sample) -> dict[str, float]:
+    """Whether the face was `found`, and the scores that the sample's annotation allows."""
+    if prediction is None:
+        return {"found": False}
+    truth, scores = sample.landmarks[:, : max(sample.annotated_axes, 2)], {}
+    if prediction.landmarks is not None:
+        scores = landmark_scores(prediction.landmarks, truth)
+    sureness = {} if prediction.confidence is None else {"confidence": prediction.confidence}
+    return {"found": scores.get("nme_2d", 0) < FOUND_NME, **(scores if sample.annotated_axes else {}), **sureness}
+
+
 def landmark_scores(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """Each (68, 2) or (68, 3). The scores in three dimensions need both to have depth."""
     scores = {"nme_2d": float(metrics.nme(predicted[:, :2], truth[:, :2]))}
@@ -125,6 +143,15 @@ def landmark_scores(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float
         turn = Rotation.from_matrix(similarity_between(predicted, truth).rotation)
         scores["pose_degrees"] = float(np.degrees(turn.magnitude()))
     return scores
+
+
+def true_triangles(sample: Sample) -> np.ndarray:
+    return _template_triangles() if sample.triangles is None else sample.triangles
+
+
+@cache
+def _template_triangles() -> np.ndarray:
+    return FaceModel.embedded().triangle_levels[-1]
 
 
 def _named(alignments: tuple[str, ...], scores_of: Callable[[str], dict[str, float]]) -> dict[str, float]:

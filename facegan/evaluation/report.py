@@ -1,91 +1,128 @@
-"""Per-photo scores as means, and those as tables."""
+"""The results in words and tables, for the terminal and for the page."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+import rich.box
+import rich.table
 from rich.console import RenderableType
-from rich.table import Table
 from rich.text import Text
-from scipy.stats import rankdata
 
-from facegan.evaluation.protocol import ALIGNMENTS, SURFACE_SCORES
+from facegan.evaluation.summary import Row
+from facegan.evaluation.systems import FLOOR, MODEL
 from facegan.metrics import YAW_BINS
 
-Row = dict[str, Any]
-_TITLES = {"posed": "As posed (only the depth offset removed)", "aligned": "Aligned (similarity, then ICP)"}
-_HEADINGS = {"cd": ("CD", 4), "cd_squared": ("CD squared", 6), "emd": ("EMD", 4), "surface_mm": ("To surface, mm", 2)}
-_NME = {"nme_2d": "2D", "nme_3d": "3D"}
+LABELS = {
+    "nme_2d": "2D NME, %",
+    "nme_3d": "3D NME, %",
+    "pose_degrees": "Pose error, degrees",
+    "aligned_surface_mm": "To surface, aligned, mm",
+    "found": "Found, %",
+}
+_ALIGNMENTS = {"posed": "As posed (only the depth offset removed)", "aligned": "Aligned (similarity, then ICP)"}
+_SURFACE = {
+    "cd": "CD",
+    "cd_squared": "CD squared",
+    "emd": "EMD",
+    "surface_mm": "To surface, mm",
+    "surface_rms_mm": "RMS, mm",
+}
+_DIGITS = {"cd": 4, "cd_squared": 6, "emd": 4}
+_PAIRED = {
+    ("posed", "cd"): "CD, posed",
+    ("aligned", "cd"): "CD, aligned",
+    ("aligned", "emd"): "EMD, aligned",
+    ("aligned", "surface_mm"): LABELS["aligned_surface_mm"],
+    ("nme_2d", "mean"): LABELS["nme_2d"],
+    ("nme_3d", "mean"): LABELS["nme_3d"],
+}
+_TRUTHS = {
+    "fitted": "Fitted truth is the face model fitted to the annotated landmarks: it checks pose and alignment, not "
+    "fine shape, and favours predictions made from the same model.",
+    "Basel": "Basel truth is the annotation's Basel Face Model parameters, decoded on the face template's vertices.",
+    "scanned": "The photos are renders of the scans. Their landmarks were found by facegan, so there is no NME.",
+}
 
 
-def summarise(rows: list[Row]) -> dict[str, Row]:
-    """For each system: its means over the faces that it found, None where nothing was scored, and its failures."""
-    summary = {}
-    for system in dict.fromkeys(row["system"] for row in rows):
-        own = [row for row in rows if row["system"] == system]
-        found = [row for row in own if row["found"]]
-        means: Row = {
-            alignment: {
-                name: _mean([row.get(f"{alignment}_{name}", np.nan) for row in found]) for name in SURFACE_SCORES
-            }
-            for alignment in ALIGNMENTS
-        }
-        means |= {name: _by_yaw(found, name) for name in _NME if any(name in row for row in found)}
-        means["found"] = _by_yaw(own, "found")
-        if len(found) > 2 and {"confidence", "nme_3d"} <= found[0].keys():
-            ranks = rankdata([[-row["confidence"], row["nme_3d"]] for row in found], axis=0)
-            means["confidence_tracks_error"] = float(np.corrcoef(ranks.T)[0, 1]) if np.ptp(ranks[:, 0]) else None
-        failed = [r["name"] for r in own if not r["found"] or np.isnan([r.get(f"{a}_cd", 0) for a in ALIGNMENTS]).any()]
-        summary[system] = {**means, "failed": failed}
-    return summary
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    rows: list[list[str]]  # each starts with its label
 
 
-def _by_yaw(rows: list[Row], name: str) -> dict[str, float | None]:
-    bins = {
-        label: _mean([r[name] for r in rows if low < abs(r["yaw"]) <= high]) for label, (low, high) in YAW_BINS.items()
-    }
-    return {**bins, "mean": _mean([value for value in bins.values() if value is not None])}
+def headline(results: Row) -> str:
+    landmarks = "given (x and y)" if results["landmarks"] == "given" else "detected (photo only)"
+    items = "photos" if results["protocol"]["frame_step"] is None else "videos"
+    return (
+        f"{results['data']}, {results['split']} split: {results['photos']} {items}; "
+        f"landmarks {landmarks}; {results['truth']} truth"
+    )
+
+
+def notes(results: Row) -> Iterator[str]:
+    systems = results["systems"]
+    if results["truth"] in _TRUTHS:
+        yield _TRUTHS[results["truth"]]
+    yield f"± is half the width of a 95% interval, by resampling {results['protocol']['resampled']}."
+    if tracking := systems[MODEL].get("confidence_tracks_error"):
+        yield f"Rank correlation between low confidence and 3D NME: {tracking:.2f}"
+    if results["without_landmarks"]:
+        yield f"These give no landmarks, and so no NME: {', '.join(results['without_landmarks'])}."
+
+
+def warnings(results: Row) -> Iterator[str]:
+    if results["photos_trained_on"]:
+        yield f"A checkpoint trained on {results['photos_trained_on']} of these photos."
+    if results["predictions"] and results["landmarks"] == "given":
+        yield "facegan was given the true landmarks, so its rows don't compare with other systems'."
+    if results["skipped"]:
+        yield f"{len(results['skipped'])} of the data set's files were skipped; the report names them."
+    if results["refused"]:
+        yield f"{len(results['refused'])} predictions are missing or were refused, such as: {results['refused'][0]}"
+    for system, means in results["systems"].items():
+        if means["failed"]:
+            yield f"{system} missed the face in {len(means['failed'])} photos, which its means leave out."
+
+
+def tables(results: Row) -> Iterator[Table]:
+    systems = results["systems"]
+    scored = {name: means for name, means in systems.items() if name != FLOOR}
+    for alignment, title in _ALIGNMENTS.items():
+        yield from _table(title, {(alignment, name): heading for name, heading in _SURFACE.items()}, systems)
+    for score, label in LABELS.items():
+        columns = {(score, name): f"{name}°" for name in YAW_BINS} | {(score, "mean"): "Mean of the bins"}
+        if score != "found" or any(means["failed"] for means in scored.values()) or results["landmarks"] == "detected":
+            yield from _table(f"{label}, by |yaw|", columns, scored)
+    videos = {("by_video", name): name for means in scored.values() for name in means.get("by_video", ())}
+    yield from _table(f"{LABELS['aligned_surface_mm']}, by video", videos, scored)
+    differences = {name: means["minus_model"] for name, means in scored.items() if name != MODEL}
+    yield from _table("Minus the model, on the faces that both found", _PAIRED, differences, sign="+")
 
 
 def render(results: Row) -> Iterator[RenderableType]:
-    landmarks = "given (x and y)" if results["landmarks"] == "given" else "detected (photo only)"
-    yield Text(
-        f"{results['data']}, {results['split']} split: {results['photos']} photos; "
-        f"landmarks {landmarks}; {results['truth']} truth"
-    )
-    if results["truth"] == "fitted":
-        yield "Fitted truth is the face model fitted to 3D landmarks: it checks pose and alignment, not fine shape."
-    if results["photos_trained_on"]:
-        yield f"[bold red]The checkpoint trained on {results['photos_trained_on']} of these photos."
-    systems = results["systems"]
-    for alignment in ALIGNMENTS if "sampling floor" in systems else ():
-        table = Table("", *(heading for heading, _ in _HEADINGS.values()), title=_TITLES[alignment])
-        for system, means in systems.items():
-            table.add_row(system, *(_cell(means[alignment][name], digits) for name, (_, digits) in _HEADINGS.items()))
+    yield Text(headline(results), "bold")
+    for title, headings, rows in tables(results):
+        columns = (rich.table.Column(Text(heading)) for heading in ("", *headings))
+        table = rich.table.Table(*columns, title=title, box=rich.box.SIMPLE_HEAD, pad_edge=False)
+        for row in rows:
+            table.add_row(*map(Text, row))
         yield table
-    table = Table("", "", *(f"{label}°" for label in YAW_BINS), "Mean", title="NME in percent, by |yaw|")
-    for name, label in _NME.items():
-        for system in (system for system in systems if name in systems[system]):
-            table.add_row(label, system, *(_cell(value, 2) for value in systems[system][name].values()))
-    for system in systems if results["landmarks"] == "detected" else ():
-        if system != "sampling floor":
-            table.add_row(
-                "Found", system, *(_cell(share and 100 * share, 1) for share in systems[system]["found"].values())
-            )
-    yield table
-    if tracking := systems["model"].get("confidence_tracks_error"):
-        yield f"Rank correlation between low confidence and 3D NME: {tracking:.2f}"
-    if "nme_3d" not in systems["model"] and "nme_3d" in systems["landmark fit"]:
-        yield "The half sphere has no landmarks, and so no NME."
-    for system, means in systems.items():
-        if means["failed"]:
-            yield f"[bold red]{system} missed the face in {len(means['failed'])} photos; results.json names them."
+    yield from map(Text, notes(results))
+    yield from (Text(warning, "bold red") for warning in warnings(results))
 
 
-def _mean(values: list[float]) -> float | None:
-    scored = [value for value in values if np.isfinite(value)]
-    return float(np.mean(scored)) if scored else None
+def _table(title: str, columns: dict[tuple[str, str], str], systems: Row, sign: str = "") -> Iterator[Table]:
+    """None if it would be empty, and without the rows and columns that would be."""
+    cells = {name: {key: _cell(means, *key, sign) for key in columns} for name, means in systems.items()}
+    filled = [key for key in columns if any(row[key] for row in cells.values())]
+    if rows := [[name, *(row[key] or "none" for key in filled)] for name, row in cells.items() if any(row.values())]:
+        yield Table(title, [columns[key] for key in filled], rows)
 
 
-def _cell(value: float | None, digits: int) -> str:
-    return "none" if value is None else f"{value:.{digits}f}"
+def _cell(means: Row, group: str, name: str, sign: str) -> str:
+    if (value := means.get(group, {}).get(name)) is None:
+        return ""
+    factor, digits = (100, 1) if group == "found" else (1, _DIGITS.get(name, 2))
+    bounds = means["intervals"][group][name]
+    spread = f" ± {factor * (bounds[1] - bounds[0]) / 2:.{digits}f}" if bounds else ""
+    return f"{factor * value:{sign}.{digits}f}{spread}"

@@ -1,4 +1,6 @@
-"""The checkpoint and its baselines, all started from the same landmarks."""
+"""The checkpoints and their baselines, all started from the same landmarks."""
+
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -6,42 +8,64 @@ import torch
 from facegan import metrics
 from facegan.data.augmentation import BLANK
 from facegan.data.sample import Sample
-from facegan.evaluation.protocol import Prediction
+from facegan.evaluation.protocol import FOUND_NME, Prediction
 from facegan.facemodel.fitting import fit_landmarks
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.inference.face import Face
 from facegan.inference.reconstructor import Reconstructor
 from facegan.landmarks.protocol import Sighting
 
-SYSTEMS = ("model", "blanked image", "landmark fit", "average face")
+MODEL, FLOOR = "model", "sampling floor"
+BLANKED, LANDMARK_FIT, AVERAGE = BASELINES = ("blanked image", "landmark fit", "average face")
+Predictions = dict[str, Prediction]  # by system; one that found no face is left out
 
 
-def predict_all(model: Reconstructor, samples: list[Sample], detect: bool) -> list[dict[str, Prediction]]:
-    """For every sample, each system's prediction; none where no face was found."""
-    photos = [sample.image for sample in samples]
-    sightings = [
-        model.sightings(sample.image) if detect else [Sighting(sample.landmarks[:, :2], may_slide=True)]
-        for sample in samples
-    ]
-    predictions = []
-    for sample, own, faces in zip(samples, sightings, model.from_sightings(photos, sightings), strict=True):
-        # A photo can show several people, of whom one is annotated.
-        found = [(face, sighting) for face, sighting in zip(faces, own, strict=True) if face]
-        found.sort(key=lambda pair: float(metrics.nme(pair[0].landmarks[:, :2], sample.landmarks[:, :2])))
-        predictions.append(_beside_baselines(model, *found[0]) if found else {})
-    return predictions
+class Systems:
+    def __init__(self, models: dict[str, Reconstructor], baselines: Collection[str], detect: bool) -> None:
+        """The baselines are those of `models[MODEL]`."""
+        self.models, self.baselines, self.detect = models, baselines, detect
+        self.names = [*models, *baselines]
+
+    def sightings(self, sample: Sample) -> list[Sighting]:
+        if self.detect:
+            return self.models[MODEL].sightings(sample.image)
+        return [Sighting(sample.landmarks[:, :2], may_slide=True)]
+
+    def predict(self, samples: Sequence[Sample], sightings: Sequence[list[Sighting]]) -> list[Predictions]:
+        """A photo can show several people, so each system is scored on its face nearest to the annotated one."""
+        predictions: list[Predictions] = [{} for _ in samples]
+        for name, model in self.models.items():
+            found = model.from_sightings([sample.image for sample in samples], sightings)
+            for own, sample, faces in zip(predictions, samples, found, strict=True):
+                face = min(filter(None, faces), key=lambda face: _miss(face.landmarks, sample), default=None)
+                # Without landmarks of its own, a mesh of someone else couldn't be told apart later.
+                if face and (face.layout.has_landmarks or sample.video or _miss(face.landmarks, sample) < FOUND_NME):
+                    own[name] = _as_prediction(face)
+        seen = [index for index, own in enumerate(sightings) if own]
+        starts = [min(sightings[at], key=lambda found: _miss(found.points, samples[at])) for at in seen]
+        for name in self.baselines if seen else ():
+            for at, prediction in zip(seen, self._baseline(name, [samples[at] for at in seen], starts), strict=True):
+                predictions[at][name] = prediction
+        return predictions
+
+    def _baseline(self, name: str, samples: list[Sample], starts: list[Sighting]) -> list[Prediction]:
+        estimator = self.models[MODEL].estimator
+        if name == BLANKED:
+            blanks = [np.full_like(sample.image, BLANK) for sample in samples]
+            return [_as_prediction(face) for face in estimator(list(zip(blanks, starts, strict=True)))]
+        face_model = estimator.generator.face_model
+        points = torch.tensor(
+            np.stack([start.points for start in starts]), dtype=torch.float32, device=estimator.device
+        )
+        fit = fit_landmarks(face_model, points, rigid=name == AVERAGE)
+        faces = fit.pose.apply(face_model(fit.coefficients)).cpu().numpy()
+        return [Prediction(face, face_model.triangle_levels[-1], face[:LANDMARK_COUNT]) for face in faces]
 
 
-def _beside_baselines(model: Reconstructor, face: Face, sighting: Sighting) -> dict[str, Prediction]:
-    (blanked,) = model.estimator([(np.full_like(face.image, BLANK), sighting)])
-    predictions = [
-        Prediction(own.vertices, own.triangles, own.landmarks if own.layout.has_landmarks else None, own.confidence)
-        for own in (face, blanked)
-    ]
-    face_model = model.estimator.generator.face_model
-    points = torch.tensor(sighting.points[None], dtype=torch.float32, device=model.estimator.device)
-    for rigid in (False, True):
-        fit = fit_landmarks(face_model, points, rigid)
-        vertices = fit.pose.apply(face_model(fit.coefficients))[0].cpu().numpy()
-        predictions.append(Prediction(vertices, face_model.triangle_levels[-1], vertices[:LANDMARK_COUNT]))
-    return dict(zip(SYSTEMS, predictions, strict=True))
+def _as_prediction(face: Face) -> Prediction:
+    landmarks = face.landmarks if face.layout.has_landmarks else None
+    return Prediction(face.vertices, face.triangles, landmarks, face.confidence)
+
+
+def _miss(landmarks: np.ndarray, sample: Sample) -> float:
+    return float(metrics.nme(landmarks[:, :2], sample.landmarks[:, :2]))

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
+
+from facegan.io.meshes import Mesh, write_mesh
 
 
 @pytest.fixture
@@ -35,14 +38,75 @@ def test_training_photos_are_refused_even_under_other_names(command, on_photos, 
     assert "trained on" in command("evaluate", *on_photos)[2]
     assert not Path("scores").exists()
 
-    assert "trained on 1 of" in command("evaluate", *on_photos, "split=all", "limit=1", "allow_training_photos=true")[1]
+    allowed = ["split=all", "limit=1", "allow_training_photos=true", "surfaces=false", "baselines=false"]
+    assert "trained on 1 of" in command("evaluate", *on_photos, *allowed)[1]
 
 
 def test_the_half_sphere_is_scored_without_nme_and_not_on_its_own_renders(tiny, command):
     command("train", *tiny, "experiment=paper_no_last_block", "max_steps=1", "run_dir=run")
-    status, output, _ = command("evaluate", "checkpoint=run/model.safetensors", "limit=1")
+    status, output, _ = command("evaluate", "checkpoint=run/model.safetensors", "limit=1", "baselines=false")
     assert status == 0 and "no NME" in output
     assert "trained on 3 of" in command("evaluate", "checkpoint=run", "split=train", "limit=3")[2]
+
+
+def test_other_systems_are_scored_by_the_same_protocol_and_their_names_stay_text(command, samples, face_model):
+    Path("faces").mkdir()
+    name = "<i>$a_$"
+    for stem, sample in zip((name, "b"), samples, strict=False):
+        Image.fromarray(sample.image).save(f"faces/{stem}.png")
+        np.savetxt(f"faces/{stem}.txt", sample.landmarks)
+        for folder, axes in (("faces", 1), ("theirs/<i>$x_$", [1, 1, -1] if stem == "b" else 1), ("y up", [1, -1, -1])):
+            mesh = Mesh(sample.vertices * axes, face_model.triangle_levels[-1])
+            write_mesh(Path(folder, f"{stem}.ply"), mesh, in_image_frame=True)
+    Path("faces/<b>.png").write_bytes(b"")
+    arguments = ["data=folder", "data.root=faces", "baselines=false", "out_dir=scores"]
+
+    assert command("evaluate", *arguments, "predictions=theirs", "save_photos=true")[0] == 0
+    results, page = json.loads(Path("scores/results.json").read_text()), Path("scores/report.html").read_text()
+    theirs = results["systems"]["<i>$x_$"]
+    assert (results["split"], results["landmarks"], theirs["failed"]) == ("all", "detected", ["b"])
+    assert theirs["posed"]["surface_mm"] < 0.01 and "hollow" in results["refused"][0]
+    assert (
+        "<i>" not in page
+        and "<b>" not in page
+        and "&lt;b&gt;.png lacks" in page
+        and "http" not in page.split("base64")[0]
+    )
+    assert page.count('src="data:') == page.count("src=") >= 4
+    np.testing.assert_array_equal(Image.open("scores/photos/b.png"), samples[1].image)
+
+    status, _, errors = command("evaluate", *arguments, "predictions=y up", "surfaces=false")
+    assert status == 1 and "must be in the image frame" in errors
+
+
+def test_the_sweeps_start_from_the_clean_score_and_get_worse(command):
+    assert (
+        command("evaluate", "checkpoint=release", "limit=1", "surfaces=false", "robustness=true", "out_dir=out")[0] == 0
+    )
+    results = json.loads(Path("out/results.json").read_text())
+    clean = results["systems"]["landmark fit"]["nme_2d"]["mean"]
+    fits = {name: own["systems"]["landmark fit"]["nme_2d"]["means"] for name, own in results["robustness"].items()}
+    assert fits["noise"] == pytest.approx([clean] * 5, rel=1e-2)  # given landmarks, and no use for the photo
+    assert fits["landmark error"] == sorted(fits["landmark error"]) and fits["landmark error"][-1] > 3 * clean
+    for name in ("noise", "blur", "occlusion", "low light"):
+        assert len(set(results["robustness"][name]["systems"]["model"]["nme_2d"]["means"])) == 5
+
+
+def test_florences_videos_are_scored_by_their_mean_shape(command, reconstructor, portrait):
+    face = reconstructor(portrait)[0]
+    face.save("micc/subject_01/Model/frontal2/obj/scan.obj")
+    face.save("theirs/subject_01_PTZ-Indoor.glb", texture=False)
+    (videos := Path("micc/subject_01/Video")).mkdir()
+    (videos / "PTZ-Outdoor.mpg").write_bytes(b"damaged")
+    with (videos / "PTZ-Indoor.mjpg").open("wb") as video:
+        for frame in (portrait, np.zeros_like(portrait), np.roll(portrait, 20, axis=1)):
+            Image.fromarray(frame).save(video, "JPEG", quality=95)
+    arguments = ["data=florence", "data.root=micc", "data.protocol=video", "predictions=theirs", "baselines=false"]
+    assert command("evaluate", *arguments, "out_dir=out")[0] == 0
+    results = json.loads(Path("out/results.json").read_text())
+    assert results["photos"] == 1 and "PTZ-Outdoor.mpg" in results["skipped"][0]
+    assert results["systems"]["model"]["posed"]["cd"] is None
+    assert all(results["systems"][name]["by_video"]["PTZ-Indoor"] < 0.5 for name in ("theirs", "model"))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +118,9 @@ def test_the_half_sphere_is_scored_without_nme_and_not_on_its_own_renders(tiny, 
         ("checkpoint=last.ckpt", "model.safetensors"),
         ("checkpoint=junk.pt split=tset", "tset"),
         ("checkpoint=junk.pt data=nothing", "nothing"),
+        ("checkpoint=release data=florence data.root=.", "no Florence subjects"),
+        ("checkpoint=release data=florence data.protocol=video landmarks=given", "landmarks=given"),
+        ("predictions=.", "no meshes"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(command, arguments, named):
