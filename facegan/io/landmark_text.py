@@ -93,8 +93,9 @@ def _columns_of_axes(header: list[str]) -> list[int]:
 def _columns_of_points(header: list[str]) -> list[int]:
     """Where the first point's x and y are, then the second's, under names such as x_0 or X1."""
     names = [re.sub(r"[_ ]", "", name.lower()) for name in header]
-    # OpenFace has pixels under x_0 and then millimetres under X_0; of two such columns, the last listed here is taken.
-    columns = sorted(range(len(names)), key=lambda column: (header[column].islower(), -column))
+    # OpenFace has pixels under x_0 and millimetres under X_0. The pixels have no z, and come first.
+    written, as_depth = set(header), str.maketrans("xyXY", "zzZZ")
+    columns = sorted(range(len(names)), key=lambda at: (header[at].translate(as_depth) not in written, -at))
     places = {names[column]: column for column in columns}
     numbers = sorted((name[1:] for name in places if re.fullmatch(r"x\d{1,9}", name)), key=int)
     if len(numbers) < 3 or any(f"y{number}" not in places for number in numbers):

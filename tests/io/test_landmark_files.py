@@ -69,6 +69,7 @@ TEXTS = {
     "interleaved.csv": table([["file", *(f"{a}{at}" for at in range(1, 69) for a in "XY")], ["a.jpg", *XY.ravel()]]),
     "openface.csv": openface(FOUND),
     "openface in capitals.csv": openface(FOUND).upper(),
+    "openface reordered.csv": openface(FOUND[:5] + FOUND[141:] + FOUND[5:141], header=MILLIMETRES + WIDE).swapcase(),
     "pairs.json": json.dumps(XY.tolist(), indent=1),
     "objects.json": json.dumps({"image": "a.jpg", "landmarks": [{"y": y, "x": x} for x, y in XY]}),
     "columns.json": json.dumps({"X": XY[:, 0].tolist(), "Y": XY[:, 1].tolist()}),
