@@ -1,7 +1,8 @@
-"""python -m benchmarks.aam IMM_FRONTAL LFPW MENPOFIT_PYTHON
+"""python -m benchmarks.aam IMM_FRONTAL LFPW MENPOFIT_PYTHON [--quick]
 
 Accuracy and speed of the AAM beside menpofit's, from the same starts, taking turns on each photo, on one thread.
-LFPW holds train/ and test/. docs/results.md says how to make menpofit's environment.
+LFPW holds train/ and test/. docs/aam.md says how to make menpofit's environment. --quick is for the times:
+it takes a quarter of LFPW, which gives models of the same size. Times are CPU time.
 """
 
 import json
@@ -18,10 +19,12 @@ import torch
 
 from benchmarks.annotated import Annotated
 from facegan.aam import AAM, Fitter
+from facegan.aam.methods import METHODS
 from facegan.io.images import read_image
 
 Ask = Callable[..., Any]
 SIZE, SHAPE_MODES, TEXTURE_MODES, ITERATIONS = 64, 13, 23, 20
+SIMULTANEOUS, WIBERG = "SimultaneousInverseCompositional", "WibergInverseCompositional"
 GREY = {"features": "no_op", "scales": [1], "shape_modes": SHAPE_MODES, "texture_modes": TEXTURE_MODES}
 SIFT = {"features": "fast_dsift", "scales": [0.5, 1], "shape_modes": [5, 20], "texture_modes": [30, 150]}
 
@@ -35,9 +38,9 @@ def compare(title: str, test: Annotated, ask: Ask, iterations: Any, fitters: dic
         shapes["menpofit"].append(answer["shape"])
         seconds["menpofit"].append(answer["seconds"])
         for name, fitter in fitters.items():
-            began = time.perf_counter()
+            began = time.process_time()
             shapes[name].append(fitter.fit(image, start).shape.numpy())
-            seconds[name].append(time.perf_counter() - began)
+            seconds[name].append(time.process_time() - began)
     print(f"{title}: {len(starts)} photos")
     for name, fitted in shapes.items():
         errors, milliseconds = test.errors(np.array(fitted)), 1e3 * np.median(seconds[name])
@@ -52,9 +55,9 @@ def time_an_iteration(test: Annotated, ask: Ask, aam: AAM) -> None:
     def ours(*arguments: Any) -> float:
         times = []
         for fitter in (short, long):
-            began = time.perf_counter()
+            began = time.process_time()
             fitter.fit(*arguments)
-            times.append(time.perf_counter() - began)
+            times.append(time.process_time() - began)
         return (times[1] - times[0]) / 20
 
     rounds = []
@@ -67,7 +70,7 @@ def time_an_iteration(test: Annotated, ask: Ask, aam: AAM) -> None:
     print(f"  and {batched:.3f} ms an image in a batch of {len(images)} ({theirs / batched:.1f} times)")
 
 
-def main(imm_folder: Path, lfpw_folder: Path, python: str) -> None:
+def main(imm_folder: Path, lfpw_folder: Path, python: str, quick: bool) -> None:
     torch.set_num_threads(1)
     command, pipe = [python, str(Path(__file__).with_name("menpofit_peer.py"))], subprocess.PIPE
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -78,34 +81,32 @@ def main(imm_folder: Path, lfpw_folder: Path, python: str) -> None:
             print(json.dumps(request), file=peer.stdin, flush=True)
             return json.loads(peer.stdout.readline())
 
-        def build_peer(train: Annotated, **settings: Any) -> int:
-            return ask(photos=list(map(str, train.photos)), shapes=train.shapes.tolist(), **settings)["pixels"]
+        def build_peer(train: Annotated, **settings: Any) -> dict:
+            return ask(photos=list(map(str, train.photos)), shapes=train.shapes.tolist(), **settings)
 
         imm = Annotated.read(imm_folder)
         held_out = np.arange(len(imm.photos)) % 10 % 3 == 1  # three of each person's ten photos
-        for title, train, test in (
-            ("known people, other photos", imm[~held_out], imm[held_out]),
-            ("built from", imm, imm),
-        ):
-            grey = AAM.build(train.photos, train.shapes, "grey", [SIZE], SHAPE_MODES, TEXTURE_MODES)
-            diagonal = SIZE * float((grey.mean_shape.amax(0) - grey.mean_shape.amin(0)).norm())
-            pixels = build_peer(train, diagonal=diagonal, algorithm="SimultaneousInverseCompositional", **GREY)
-            fitters = {
-                "facegan, equal settings": Fitter(grey, iterations=ITERATIONS, prior=0, search=False),
-                "facegan, defaults": Fitter(AAM.build(train.photos, train.shapes)),
-            }
-            compare(
-                f"IMM, {title} ({pixels} and {len(grey.levels[0].frame.cells)} pixels)", test, ask, ITERATIONS, fitters
-            )
-        time_an_iteration(imm, ask, grey)
+        train, test = imm[~held_out], imm[held_out]
+        grey = AAM.build(train.photos, train.shapes, "grey", [SIZE], SHAPE_MODES, TEXTURE_MODES)
+        diagonal = SIZE * float((grey.mean_shape.amax(0) - grey.mean_shape.amin(0)).norm())
+        pixels = build_peer(train, diagonal=diagonal, algorithm=SIMULTANEOUS, **GREY)["pixels"]
+        print(f"Pixels in the grey models: menpofit {pixels}, facegan {len(grey.levels[0].frame.cells)}")
+        fitters = {
+            "facegan, equal settings": Fitter(grey, iterations=ITERATIONS, prior=0, search=False),
+            "facegan, defaults": Fitter(AAM.build(train.photos, train.shapes)),
+        }
+        compare("IMM, known people in other photos", test, ask, ITERATIONS, fitters)
+        time_an_iteration(test, ask, grey)
 
-        train, test = Annotated.read(lfpw_folder / "train"), Annotated.read(lfpw_folder / "test")
-        began = time.perf_counter()
-        aam, between = AAM.build(train.photos, train.shapes), time.perf_counter()
-        build_peer(train, diagonal=150, algorithm="WibergInverseCompositional", **SIFT)
-        print(f"Building from LFPW: facegan {between - began:.0f} s, menpofit {time.perf_counter() - between:.0f} s")
-        compare("LFPW's test photos", test, ask, [20, 10], {"facegan, defaults": Fitter(aam)})
+        parts = (Annotated.read(lfpw_folder / name) for name in ("train", "test"))
+        train, test = (part[np.arange(len(part.photos)) % (4 if quick else 1) == 0] for part in parts)
+        began = time.process_time()
+        aam = AAM.build(train.photos, train.shapes)
+        ours, theirs = time.process_time() - began, build_peer(train, diagonal=150, algorithm=WIBERG, **SIFT)["seconds"]
+        print(f"Building from {len(train.photos)} of LFPW's photos: menpofit {theirs:.0f} s, facegan {ours:.0f} s")
+        others = {} if quick else {name: Fitter(aam, name) for name in METHODS if name != "simultaneous"}
+        compare("LFPW's test photos", test, ask, [20, 10], {"facegan, defaults": Fitter(aam), **others})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], "--quick" in sys.argv[4:])

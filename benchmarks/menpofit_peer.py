@@ -37,9 +37,9 @@ def build(request: dict) -> Any:
 
 def fit(fitter: Any, request: dict) -> dict:
     image, start = load(request["photo"], request["start"]), np.array(request["start"])
-    began = time.perf_counter()
+    began = time.process_time()
     result = fitter.fit_from_shape(image, image.landmarks["face"], max_iters=request["iterations"])
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     shape = start + (result.final_shape.points - image.landmarks["face"].points)[:, ::-1]
     return {"shape": shape.tolist(), "seconds": seconds, "iterations": result.n_iters}
 
@@ -48,7 +48,9 @@ if __name__ == "__main__":
     for line in sys.stdin:
         asked = json.loads(line)
         if "photos" in asked:
+            began = time.process_time()
             built = build(asked)
-            print(json.dumps({"pixels": int(built.aam.appearance_models[-1].n_features)}), flush=True)
+            pixels = int(built.aam.appearance_models[-1].n_features)
+            print(json.dumps({"pixels": pixels, "seconds": time.process_time() - began}), flush=True)
         else:
             print(json.dumps(fit(built, asked)), flush=True)

@@ -3,7 +3,7 @@
 The thesis's experiment: one person's model, their faces about 200 pixels wide, covered with 8×8 blocks of random
 intensity, each coordinate of the start shaken with variance 20, and 20 iterations. A fit succeeds if it ends
 within 2 pixels of the truth on average. The thesis fits the photos that the model was built from, and so does this;
-the second table leaves each photo out of its model.
+the second table leaves a photo out of its model, twice for each person.
 """
 
 import sys
@@ -18,7 +18,7 @@ from facegan.aam import AAM, Fitter
 from facegan.aam.occlusion import MAPS
 from facegan.io.images import read_image
 
-SHARES, PEOPLE, PHOTOS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5), (1, 4, 7, 10), 10
+SHARES, PHOTOS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5), 10
 WIDTH, BLOCK, VARIANCE, WITHIN = 200, 8, 20, 2
 
 
@@ -60,12 +60,14 @@ def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray
 
 def main(folder: Path) -> None:
     imm = Annotated.read(folder)
-    people = [scaled(imm[np.arange(len(imm.photos)) // PHOTOS == person]) for person in PEOPLE]
+    people = [
+        scaled(imm[np.arange(len(imm.photos)) // PHOTOS == person]) for person in range(len(imm.photos) // PHOTOS)
+    ]
     own = [successes(person, person, seed) for seed, person in enumerate(people)]
     left_out = [
         successes((images[:at] + images[at + 1 :], np.delete(shapes, at, 0)), ([images[at]], shapes[at, None]), at)
-        for images, shapes in people
-        for at in (1, 4, 7)
+        for person, (images, shapes) in enumerate(people)
+        for at in (person % PHOTOS, (person + PHOTOS // 2) % PHOTOS)
     ]
     for title, tables in (
         (f"Built from, {PHOTOS * len(own)} fits a cell", own),

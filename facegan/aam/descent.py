@@ -12,6 +12,8 @@ from facegan.aam.methods import METHODS, State
 from facegan.aam.occlusion import MAPS, PARTITIONS, Usual
 from facegan.aam.shapes import Placement
 
+_REWEIGHTINGS = 5
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -93,6 +95,12 @@ class Descent:
 
     def _gain_and_bias(self) -> Tensor:
         """The modes start at 0: they would explain away the misalignment, and anything in front of the face."""
-        textures = self.level.textures
-        light = self.level.warp(self._features, self.local).flatten(1) @ textures[:GAIN_AND_BIAS].T
-        return torch.nn.functional.pad(light, (0, len(textures) - GAIN_AND_BIAS))
+        plain, seen = self.level.textures[:GAIN_AND_BIAS], self.level.warp(self._features, self.local).flatten(1)
+        light = seen @ plain.T
+        # An occluder would drag these along until the face itself looked hidden, so they go by the best-fitting pixels.
+        for _ in range(_REWEIGHTINGS if self.rules.confidence else 0):
+            squares = (seen - light @ plain).square()
+            usual = squares.kthvalue(squares.shape[1] // 3, dim=1, keepdim=True).values + 1e-12
+            weighted = plain / (1 + squares / usual)[:, None]
+            light = torch.linalg.solve_ex(weighted @ plain.T, torch.linalg.vecdot(weighted, seen[:, None])).result
+        return torch.nn.functional.pad(light, (0, len(self.level.textures) - GAIN_AND_BIAS))

@@ -1,6 +1,6 @@
 """Fits a model to images, from the coarsest scale to the finest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -55,7 +55,7 @@ class Fitter:
         require_within("first_partition", first_partition, 0, PARTITIONS - 1)
         if iterations is None:  # a fine scale's iterations cost the most, and have the least left to do
             iterations = [8, *[6] * (len(aam.levels) - 2), 4] if len(aam.levels) > 1 else 20
-        self.iterations = [iterations] * len(aam.levels) if isinstance(iterations, int) else list(iterations)
+        self.iterations = list(iterations) if isinstance(iterations, Iterable) else [iterations] * len(aam.levels)
         if len(self.iterations) != len(aam.levels) or min(self.iterations) < 0 or not sum(self.iterations):
             raise InputError(f"iterations={iterations} needs a count for each of the model's {len(aam.levels)} scales")
         if confidence is not None:

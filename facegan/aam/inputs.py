@@ -28,7 +28,7 @@ def as_shapes(shapes: Any, like: Tensor, count: int | None = None) -> Tensor:
         if len(sizes := {tuple(part.shape) for part in parts}) != 1:
             raise InputError(f"all shapes must have the same points, and these are {sorted(sizes) or 'missing'}")
         shapes = torch.stack(parts)
-    if shapes.dim() not in (2, 3) or shapes.shape[-1] != 2 or shapes.shape[-2] != (count or shapes.shape[-2]):
+    if shapes.dim() not in (2, 3) or not shapes.numel() or shapes.shape[-2:] != (count or shapes.shape[-2], 2):
         raise InputError(f"a shape must be ({count or 'N'}, 2), not {tuple(shapes.shape)}")
     if not (shapes.isfinite().all() and ((shapes.amax(-2) - shapes.amin(-2)).amax(-1) >= 2).all()):
         raise InputError("a shape must be finite, and in pixels, not in fractions of the image")

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from facegan.aam.appearance import GAIN_AND_BIAS, Appearance
 from facegan.aam.features import FEATURES
-from facegan.aam.shapes import SIMILARITY, Placement, ShapeModel, as_complex
+from facegan.aam.shapes import SIMILARITY, Placement, ShapeModel, as_complex, as_flat
 from facegan.aam.windows import cut_windows, sample
 
 _LARGEST_TABLE = 1600  # texture parameters times shape parameters
+# How far a start is expected to be off: along x and y in the shape's own size, in scale, and in radians.
+_START_SPREAD = (0.12, 0.12, 0.05, 0.05)
 
 
 class Level:
@@ -27,7 +29,9 @@ class Level:
         self.moves_x, self.moves_y = motions[:free].permute(2, 0, 1)[:, :, None].contiguous()  # (n, 1, P)
         self._moves = motions[:free].mT.flatten(1).T
         self.textures = appearance.basis[: GAIN_AND_BIAS if rigid else None]
-        self.shape_precision = torch.cat([basis.new_zeros(SIMILARITY), shape.spread**-2])[:free]
+        self._similarity_lengths = shape.similarities().norm(dim=1)
+        spread = torch.cat([basis.new_tensor(_START_SPREAD) * self._similarity_lengths, shape.spread])
+        self.shape_precision = spread[:free] ** -2
         self.texture_precision = torch.cat([basis.new_zeros(GAIN_AND_BIAS), appearance.spread**-2])[
             : len(self.textures)
         ]
@@ -53,6 +57,12 @@ class Level:
     def pull(self, slopes: Tensor, residual: Tensor) -> Tensor:
         """(B, n): the Jacobian of `slopes` times `residual` (B, C·P), without building that Jacobian."""
         return (slopes * residual.view(len(slopes), -1, 1, slopes.shape[3])).sum(1).flatten(1) @ self._moves
+
+    def away(self, placement: Placement, usual: Tensor | None) -> Tensor:
+        """(B, n): how far a placement in its window is from the window's own, and from `usual` parameters or 0."""
+        similarity = as_flat(torch.cat([placement.shift, placement.turn - 1], dim=1)) * self._similarity_lengths
+        modes = placement.parameters if usual is None else placement.parameters - usual
+        return torch.cat([similarity, modes], dim=1)[:, : len(self.basis)]
 
     def compose_inverse(self, placement: Placement, step: Tensor) -> Placement:
         """The warp after the inverse of `step` (B, n): its displacements, negated, go through each triangle."""

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from facegan.aam.level import Level
-from facegan.aam.shapes import SIMILARITY, Placement
+from facegan.aam.shapes import Placement
 
 _LIGHT_CHANGE = 0.05  # of the gain and the bias, from a held texture
 _GROW, _SHRINK = 1.15, 0.5
+_BLANK = 1e-12  # a black image has no cost and no slopes, and must not put NaN in its batch
 
 
 class State(NamedTuple):
@@ -27,7 +27,9 @@ class State(NamedTuple):
 class Step:
     level: Level
     features: Tensor  # (B, C, S, S) the windows
-    prior: float  # how strongly shapes are held to the mean; 0 is the plain least-squares fit
+    prior: (
+        float  # how strongly a shape is held to the mean, and its place to the start; 0 is the plain least-squares fit
+    )
     held: tuple[Tensor, Tensor] | None  # shape and texture parameters that take the mean's place
     per_triangle: bool
 
@@ -37,9 +39,8 @@ class Step:
     def solve(self, state: State, hessian: Tensor, pull: Tensor) -> Tensor:
         """(B, n, n), (B, n) -> (B, n). The prior counts for more the worse the texture fits."""
         if self.prior:
-            stiffness = (self.prior * state.cost)[:, None] * self.level.shape_precision
-            away = state.placement.parameters - self.held[0] if self.held else state.placement.parameters
-            away = pad(away, (SIMILARITY, 0))[:, : pull.shape[1]]
+            stiffness = (self.prior * state.cost + _BLANK)[:, None] * self.level.shape_precision
+            away = self.level.away(state.placement, self.held[0] if self.held else None)
             hessian, pull = hessian + stiffness.diag_embed(), pull.addcmul(stiffness, away)
         return torch.linalg.solve_ex(hessian, pull).result
 
@@ -75,7 +76,7 @@ class Step:
             return weights, (level.textures * weights[:, None]) @ level.textures.T
         triangle = level.frame.triangle.repeat(channels)
         means = weights.new_zeros(len(weights), level.frame.triangle_count)
-        means = means.index_reduce(1, triangle, weights, "mean", include_self=False)
+        means = means.scatter_reduce(1, triangle.expand_as(weights), weights, "mean", include_self=False)
         return means[:, triangle], torch.tensordot(means, level.triangle_grams, 1)
 
 
@@ -96,6 +97,14 @@ class Simultaneous(Step):
         pull = level.pull(level.slopes(state.model), state.residual) - torch.linalg.vecdot(across, along[:, None])
         step = self.solve(state, hessian, pull)
         return step, along - (step[:, None] @ across)[:, 0]
+
+
+class Rigid(Simultaneous):
+    """On a `Level` that frees only the similarity. Composing through bent triangles would bend the shape further."""
+
+    def __call__(self, state: State) -> tuple[Placement, Tensor]:
+        placement, texture = super().__call__(state)
+        return placement._replace(parameters=state.placement.parameters), texture
 
 
 class LucasKanade(Step):
@@ -143,5 +152,5 @@ METHODS: dict[str, type[Step]] = {
     "lucas_kanade": LucasKanade,
     "project_out": ProjectOut,
     "regulated": Regulated,
-    "rigid": Simultaneous,
+    "rigid": Rigid,
 }

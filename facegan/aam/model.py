@@ -14,6 +14,7 @@ from facegan.aam.reference import ReferenceFrame, triangulate
 from facegan.aam.shapes import ShapeModel
 from facegan.aam.windows import cut_windows, sample
 from facegan.errors import InputError, require_one_of, require_within
+from facegan.facemodel.landmarks import LANDMARK_COUNT, LEFT_EYE, RIGHT_EYE
 from facegan.io.images import ImageLike
 from facegan.io.stored import StoredFormat
 
@@ -75,15 +76,19 @@ class AAM(nn.Module):
 
     def shape_in_box(self, low: Any, high: Any) -> Tensor:
         """(N, 2): the mean shape in the box between two corners, at the box's mean side: a start for a fit."""
-        low, high, mean = self.mean_shape.new_tensor(low), self.mean_shape.new_tensor(high), self.mean_shape
+        mean = self.mean_shape
+        low, high = (torch.as_tensor(corner, dtype=mean.dtype, device=mean.device) for corner in (low, high))
         scale = (high - low).sum() / (mean.amax(0) - mean.amin(0)).sum()
         return (mean - (mean.amax(0) + mean.amin(0)) / 2) * scale + (low + high) / 2
 
     def shape_at_landmarks(self, points: Any) -> Tensor:
-        """(N, 2): a start from a landmarker's (68, 2). A model of 68 points takes them; another, their box."""
-        if len(points) == len(self.mean_shape):
-            return as_shapes(points, self.mean_shape)
-        return self.shape_in_box(points.min(0), points.max(0))
+        """(N, 2): a start from a landmarker's (68, 2). A model of 68 points takes them; another, their tilted box."""
+        points = as_shapes(points, self.mean_shape, LANDMARK_COUNT)
+        if len(self.mean_shape) == LANDMARK_COUNT:
+            return points
+        x, y = nn.functional.normalize(points[LEFT_EYE].mean(0) - points[RIGHT_EYE].mean(0), dim=0)
+        axes = torch.stack([x, y, -y, x]).view(2, 2)
+        return self.shape_in_box(*(points @ axes.T).aminmax(dim=0)) @ axes
 
     def learn_occlusions(self, images: Sequence[ImageLike], shapes: Any, seed: int = 0) -> "AAM":
         """Learns how residuals look on these unoccluded faces, which the weighted fitter needs. Returns itself."""
@@ -112,6 +117,8 @@ class AAM(nn.Module):
                 )
                 for index, size in enumerate(header["sizes"])
             ]
+            if any(level.basis.shape[1] % len(level.frame.cells) for level in levels):
+                raise TypeError("its textures don't fill their frames")
             return cls(shape, stored["triangles"], header["features"], levels).to(shape.points.dtype)
         except (KeyError, TypeError, RuntimeError, IndexError) as error:
             raise InputError(f"{path} doesn't hold the AAM that its header describes: {error}") from error

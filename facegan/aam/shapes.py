@@ -46,12 +46,15 @@ class ShapeModel(nn.Module):
         modes, spread = principal_components(as_flat(aligned - mean), keep, "shape_modes", _MOST_MODES)
         return cls(torch.view_as_real(mean).float(), modes.float(), spread.float())
 
-    def basis(self) -> Tensor:
-        """(4 + K, 2N), orthonormal: shifts in x and y, the mean, the mean turned 90°, then the modes."""
+    def similarities(self) -> Tensor:
+        """(4, 2N): shifts in x and y, the mean, and the mean turned 90°."""
         mean = torch.view_as_complex(self.points)
         ones = torch.ones_like(mean)
-        similarity = as_flat(torch.stack([ones, 1j * ones, mean, 1j * mean]))
-        return torch.cat([similarity / similarity.norm(dim=1, keepdim=True), self.modes])
+        return as_flat(torch.stack([ones, 1j * ones, mean, 1j * mean]))
+
+    def basis(self) -> Tensor:
+        """(4 + K, 2N), orthonormal: the similarities, then the modes."""
+        return torch.cat([nn.functional.normalize(self.similarities()), self.modes])
 
     def place(self, shapes: Tensor) -> Placement:
         """The model's nearest shapes to `shapes` (B, N) complex."""
