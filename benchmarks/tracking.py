@@ -7,7 +7,6 @@ occluded video. Errors are mean point distances, in percent of the face's size.
 
 import sys
 import tempfile
-import time
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
@@ -20,7 +19,7 @@ from facegan.facemodel.render.sequence import render_sequence
 from facegan.io.video import Video, write_video
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
 from facegan.tracking import Tracker
-from facegan.tracking.files import write_track
+from facegan.tracking.records import TRACKED
 
 SEEDS, FRAMES, SIZE = range(100, 106), 120, 192
 COVERED = 0.1  # of the face, for a frame to count as occluded
@@ -34,10 +33,11 @@ def save(path: Path, images: Iterable[np.ndarray]) -> Path:
     return path
 
 
-def by_tracker(path: Path) -> np.ndarray:
-    """(T, 68, 2), NaN where lost."""
-    faces = (frame.faces[0] for frame in Tracker().track(path))
-    return np.array([MISSING if face.points is None else face.points for face in faces])
+def by_tracker(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """(T, 68, 2), NaN where lost, and (T,): whether the face was said to be occluded or lost."""
+    faces = [frame.faces[0] for frame in Tracker().track(path)]
+    flagged = np.array([face.status != TRACKED for face in faces])
+    return np.array([MISSING if face.points is None else face.points for face in faces]), flagged
 
 
 def by_landmarker(path: Path) -> np.ndarray:
@@ -80,19 +80,19 @@ def measure(points: np.ndarray, clean: np.ndarray, truth: np.ndarray, cover: np.
 def compare(title: str, cases: Iterable[tuple[Path, np.ndarray | None]], folder: Path) -> None:
     results: dict[str, list[dict[str, np.ndarray]]] = {"landmarker": [], "tracker": []}
     for seed, (path, truth) in enumerate(cases):
-        clean = {"landmarker": by_landmarker(path), "tracker": by_tracker(path)}
+        clean = {"landmarker": by_landmarker(path), "tracker": by_tracker(path)[0]}
         guide = held(clean["tracker"]) if truth is None else truth
-        images, cover = zip(*(paste_hand(f.image, guide[f.number], f.number, seed) for f in Video(path)), strict=True)
-        occluded = save(folder / "occluded.mp4", images)
-        for name, system in (("landmarker", by_landmarker), ("tracker", by_tracker)):
-            results[name].append(
-                measure(system(occluded), clean[name], clean[name] if truth is None else truth, np.array(cover))
-            )
+        images, shares = zip(*(paste_hand(f.image, guide[f.number], f.number, seed) for f in Video(path)), strict=True)
+        occluded, cover = save(folder / "occluded.mp4", images), np.array(shares)
+        tracked, flagged = by_tracker(occluded)
+        for name, points in (("landmarker", by_landmarker(occluded)), ("tracker", tracked)):
+            results[name].append(measure(points, clean[name], clean[name] if truth is None else truth, cover))
+        results["tracker"][-1] |= {"hands flagged": flagged[cover > COVERED], "clear flagged": flagged[cover == 0]}
     print(title)
     for name, each in results.items():
         pooled = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
-        means = ", ".join(f"{key} {np.nanmean(values):.2f}" for key, values in pooled.items())
-        print(f"  {name:10} {means} (at worst {pooled['recovery'].max()}, of {len(pooled['recovery'])} passes)")
+        print(f"  {name:10}", ", ".join(f"{key} {np.nanmean(values):.3f}" for key, values in pooled.items()))
+        print(f"{'':13}{len(pooled['lost'])} occluded frames; frames to recover: {sorted(pooled['recovery'].tolist())}")
 
 
 def rendered(folder: Path) -> Iterable[tuple[Path, np.ndarray]]:
@@ -101,23 +101,8 @@ def rendered(folder: Path) -> Iterable[tuple[Path, np.ndarray]]:
         yield save(folder / "clean.mp4", (p.image for p in portraits)), np.array([p.face[:68, :2] for p in portraits])
 
 
-def time_tracking(clips: list[Path], folder: Path) -> None:
-    tracker, seconds, count = Tracker(), np.zeros(3), 0
-    for video in map(Video, clips):
-        moments = [time.perf_counter()]
-        models = tracker.calibrate(video)
-        for rate in (None, video.rate):
-            moments.append(time.perf_counter())
-            counts = write_track(tracker.follow(video, models), folder, 68, rate)
-        seconds, count = seconds + np.diff([*moments, time.perf_counter()]), count + counts.total()
-    print(f"{count} frames: calibration {seconds[0] / len(clips):.1f} s a clip; from video to landmarks.csv")
-    print(f"  {count / seconds[1]:.0f} frames a second, and {count / seconds[2]:.0f} with the overlay")
-
-
 if __name__ == "__main__":
-    given = [Path(name) for name in sys.argv[1:]]
     with tempfile.TemporaryDirectory() as scratch:
         compare("Rendered sequences", rendered(Path(scratch)), Path(scratch))
-        if given:
-            compare("Real clips", [(clip, None) for clip in given], Path(scratch))
-            time_tracking(given, Path(scratch))
+        if clips := [(Path(name), None) for name in sys.argv[1:]]:
+            compare("Real clips", clips, Path(scratch))

@@ -9,6 +9,7 @@ from facegan.aam.components import principal_components
 
 SIMILARITY = 4  # vectors at the start of the basis
 _MOST_MODES = 40
+_UNNOTICED = 0.002  # of the shape's size: a mode that moves its points less than this is no sign of divergence
 
 
 class Placement(NamedTuple):
@@ -69,7 +70,8 @@ class ShapeModel(nn.Module):
 
     def diverged(self, parameters: Tensor) -> Tensor:
         """(B, K) -> (B,): whether a shape is too unlike any that the model was built from."""
-        sigmas = nn.functional.pad((parameters / self.spread).abs(), (0, 1))
+        spread = self.spread.clamp(min=_UNNOTICED * len(self.points) ** 0.5)
+        sigmas = nn.functional.pad((parameters / spread).abs(), (0, 1))
         return ~((sigmas.sum(1) <= 2.5 * len(self.spread)) & (sigmas.amax(1) <= 7))
 
 

@@ -3,45 +3,39 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from facegan.cli.options import End, OutputFolder, Start
+from facegan.cli.options import End, OutputFolder, Profile, Start, Videos
 
 
 def track(
-    inputs: Annotated[list[Path], Argument(metavar="VIDEO|FOLDER...", show_default=False)],
+    inputs: Videos,
     output: OutputFolder,
-    signer: Annotated[
-        Path | None,
-        Option(
-            metavar="PROFILE",
-            help="A file that keeps the main person's calibration across videos, as small pictures of their face. "
-            "It is made if it is missing.",
-        ),
-    ] = None,
+    signer: Profile = None,
     model: Annotated[
-        Path | None, Option(metavar="AAM", help="A model from `facegan aam build`, in place of calibrating.")
+        Path | None, Option(metavar="AAM", help="A model from `facegan aam build`, whose points are then tracked.")
     ] = None,
     overlay: Annotated[bool, Option(help="Also write overlay.mp4.")] = True,
     start: Start = 0,
     end: End = None,
 ) -> None:
     """Follow the landmarks of every face through videos, and through the hands that cross them."""
-    from facegan.cli.jobs import Job, input_files, run_jobs
+    from facegan.cli.jobs import SKIPPED, Job, are_many, input_files, run_jobs
     from facegan.errors import InputError
-    from facegan.io.video import VIDEO_SUFFIXES, Video
+    from facegan.io.suffixes import VIDEO_SUFFIXES
+    from facegan.io.video import Video
     from facegan.tracking import Tracker
-    from facegan.tracking.files import TABLE_FILE, write_track
+    from facegan.tracking.files import OVERLAY_FILE, TABLE_FILE, write_track
     from facegan.tracking.records import LOST
 
     files, tracker = input_files(inputs, VIDEO_SUFFIXES, "videos"), Tracker(model, signer)
-    many = len(inputs) > 1 or inputs[0].is_dir()
+    many = are_many(inputs)
 
     def work(job: Job) -> str:
         folder = output / job.name if many else output
         if many and (folder / TABLE_FILE).exists():
-            return "skipped, as it is already done"
-        if folder.resolve() / "overlay.mp4" == job.path.resolve():
+            return SKIPPED
+        if folder.resolve() / OVERLAY_FILE == job.path.resolve():
             raise InputError("its own overlay would replace it; choose another folder")
         video = Video(job.path, start, end)
         frames = job.counted(tracker.follow(video, tracker.calibrate(video, job.counted)), video.expected_frames)

@@ -1,12 +1,15 @@
 """The files that `facegan track` writes, and reading its table back."""
 
 import csv
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from fractions import Fraction
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +20,23 @@ from facegan.tracking.overlay import draw_track
 from facegan.tracking.records import LOST, OCCLUDED, TRACKED, TrackedFace, TrackedFrame
 
 TABLE_FILE, OVERLAY_FILE = "landmarks.csv", "overlay.mp4"
+_COLUMNS = ["frame", "time", "face_id", "status", "confidence"]
+_STATUSES = (TRACKED, OCCLUDED, LOST)  # the best first
+_MOST_TITLE_LINES, _TIME_ROUNDING = 30, 0.051
+
+
+class _Row(NamedTuple):
+    line: int  # from 1
+    frame: int
+    time: float
+    face: TrackedFace
 
 
 def write_track(frames: Iterable[TrackedFrame], folder: Path, point_count: int, rate: Fraction | None) -> Counter[str]:
     """Without a `rate`, no overlay is made. Returns how many frames had each status, by their best face."""
     names, counts = _coordinates(point_count), Counter[str]()
     with ExitStack() as files:  # the table is closed last, so it marks a finished video
-        add_row = files.enter_context(
-            open_csv(folder / TABLE_FILE, ["frame", "time", "face_id", "status", "confidence", *names])
-        )
+        add_row = files.enter_context(open_csv(folder / TABLE_FILE, [*_COLUMNS, *names]))
         add_frame = files.enter_context(write_video(folder / OVERLAY_FILE, rate, "ultrafast")) if rate else None
         for frame in frames:
             for face in frame.faces:
@@ -36,30 +47,24 @@ def write_track(frames: Iterable[TrackedFrame], folder: Path, point_count: int, 
                 add_row(row)
             if add_frame:
                 add_frame(draw_track(frame), frame.time)
-            counts[min((face.status for face in frame.faces), key=(TRACKED, OCCLUDED, LOST).index)] += 1
+            counts[min((face.status for face in frame.faces), key=_STATUSES.index)] += 1
     return counts
 
 
 def read_track(path: Path, frames: Iterable[Frame], point_count: int) -> Iterator[TrackedFrame]:
     """Each of `frames` with its faces from the table at `path`, for those that the table covers."""
-    names, waiting, matched = _coordinates(point_count), iter(frames), False
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows, frame = csv.DictReader(file), next(waiting, None)
-            if {"status", "face_id", *names} - set(rows.fieldnames or []) or f"x_{point_count}" in (
-                rows.fieldnames or []
-            ):
-                raise InputError(f"{path} is not a {TABLE_FILE} of {point_count} points, as `facegan track` writes it")
-            for number, group in groupby((row for row in rows if any(row.values())), lambda row: int(row["frame"])):
-                while frame and frame.number < number:
-                    frame = next(waiting, None)
-                if frame and frame.number == number:
-                    matched = True
-                    yield TrackedFrame(*frame, [_face(row, names) for row in group])
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
-        raise InputError(f"{path} can't be read as a {TABLE_FILE} ({error})") from error
+    waiting, matched = iter(frames), False
+    frame = next(waiting, None)
+    for number, group in groupby(_rows(path, point_count), lambda row: row.frame):
+        while frame and frame.number < number:
+            frame = next(waiting, None)
+        if frame and frame.number == number:
+            rows, matched = sorted(group, key=lambda row: row.face.id), True
+            for row in rows:
+                _require_same_video(path, row, frame)
+            if len({row.face.id for row in rows}) < len(rows):
+                raise InputError(f"{path} has a face_id twice in frame {number}")
+            yield TrackedFrame(*frame, [row.face for row in rows])
     if not matched:
         raise InputError(f"{path} has none of the video's frames")
 
@@ -68,8 +73,59 @@ def _coordinates(point_count: int) -> list[str]:
     return [f"{axis}_{index}" for axis in "xy" for index in range(point_count)]
 
 
-def _face(row: dict[str, str], names: list[str]) -> TrackedFace:
-    if row["status"] == LOST:
-        return TrackedFace(LOST, id=int(row["face_id"]))
-    points = np.array([float(row[name]) for name in names], np.float32).reshape(2, -1).T
-    return TrackedFace(row["status"], float(row["confidence"]), points, id=int(row["face_id"]))
+def _rows(path: Path, point_count: int) -> Iterator[_Row]:
+    """The table may have been through a spreadsheet: a title, other separators, decimal commas, more columns."""
+    names, last = _coordinates(point_count), 0
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            heads = ((at, line.lower()) for at, line in enumerate(islice(file, _MOST_TITLE_LINES), 1))
+            above, header = next((head for head in heads if "face_id" in head[1] and "x_0" in head[1]), (0, ""))
+            cells = csv.reader(chain([header], file), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
+            columns = [name.strip() for name in next(cells)]
+            wrong = [f"no column {name}" for name in (*_COLUMNS, *names) if name not in columns]
+            if wrong := wrong + ["more points"] * (f"x_{point_count}" in columns):
+                raise InputError(f"{path} is not a {TABLE_FILE} of {point_count} points: it has {wrong[0]}")
+            for own in (own for own in cells if "".join(own).strip()):
+                line = above + cells.line_num - 1
+                if "".join(own[len(columns) :]).strip():
+                    raise InputError(f"{path}: line {line} has more values than the header")
+                row = _parsed(path, line, dict(zip(columns, map(str.strip, own), strict=False)), names)
+                if row.frame < last:
+                    raise InputError(f"{path}: line {line} goes back to frame {row.frame}; sort the rows by frame")
+                last = row.frame
+                yield row
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"{path} can't be read as a {TABLE_FILE} in UTF-8 ({error})") from error
+
+
+def _parsed(path: Path, line: int, cells: dict[str, str], names: list[str]) -> _Row:
+    def number(name: str) -> float:
+        text = cells.get(name, "")
+        with suppress(ValueError):
+            if math.isfinite(value := float(text.replace(",", ".").replace("−", "-"))):
+                return value
+        raise InputError(f"{path}: line {line} has {text[:30]!r} under {name}, where a number should be")
+
+    def whole(name: str) -> int:
+        if (value := number(name)) % 1:  # such as 1,001 for a thousand and one
+            raise InputError(f"{path}: line {line} has {cells[name]!r} under {name}; save whole numbers, ungrouped")
+        return int(value)
+
+    if (status := cells.get("status", "").lower()) not in _STATUSES:
+        raise InputError(f"{path}: line {line} has the status {status[:30]!r}, not one of {', '.join(_STATUSES)}")
+    face = TrackedFace(status, id=whole("face_id"))
+    if status != LOST:
+        points = np.array([number(name) for name in names], np.float32).reshape(2, -1).T
+        face = replace(face, confidence=number("confidence"), points=points)
+    return _Row(line, whole("frame"), number("time"), face)
+
+
+def _require_same_video(path: Path, row: _Row, frame: Frame) -> None:
+    points, size = row.face.points, frame.image.shape[1::-1]
+    if abs(row.time - frame.time) > _TIME_ROUNDING:
+        raise InputError(
+            f"{path}: line {row.line} has frame {row.frame} at {row.time:g} s, and the video has it at "
+            f"{frame.time:.4g} s; is it another video's track?"
+        )
+    if points is not None and not (np.ptp(points, axis=0).min() > 2 and ((points >= 0) & (points < size)).all(1).any()):
+        raise InputError(f"{path}: line {row.line} is not a face in this {size[0]}×{size[1]} video; was it resized?")

@@ -22,4 +22,4 @@ class TrackedFrame(NamedTuple):
     number: int  # from the video's first frame, which is 0
     time: float  # seconds from that frame
     image: np.ndarray  # (H, W, 3) uint8
-    faces: list[TrackedFace]  # by id: everyone seen so far, or one lost face before anyone is
+    faces: list[TrackedFace]  # by id: those in view and the six lost last; one lost face before anyone is seen

@@ -14,15 +14,18 @@ from facegan.errors import InputError
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.window import Window
 from facegan.io.stored import StoredFormat
+from facegan.landmarks.protocol import GIVEN_ERROR_MM
 from facegan.tracking.face_fitter import FaceFitter
-from facegan.tracking.forehead import with_forehead
+from facegan.tracking.forehead import forehead
+from facegan.tracking.scheme import scheme_between
 
 _FORMAT = StoredFormat("signer", 1)
 PICTURE_SIZE = 128
 FEWEST, _MOST = 8, 90
 _SIZES = (20, 44)
-_TEXTURE_MODES = 26
+_SHAPE_MODES, _TEXTURE_MODES = 14, 26  # by share of the variance, head turns would crowd out brows and eyelids
 _BROAD_LIGHT, _FINE_LIGHT, _TINT = {3: 0.06}, {9: 0.025}, 0.012
+_SLIP = 0.12  # pixels by which edges may be off: a sharp frame is sampled otherwise than its picture was
 _HELD_BACK = 4  # every so many pictures only show how residuals look on a face that the model hasn't seen
 
 
@@ -30,45 +33,58 @@ _HELD_BACK = 4  # every so many pictures only show how residuals look on a face 
 class Signer:
     pictures: np.ndarray  # (B, S, S, 3) uint8
     shapes: np.ndarray  # (B, 68, 2) in those
+    errors_mm: np.ndarray  # (B,) that the landmarker expected of them
 
     def __len__(self) -> int:
         return len(self.pictures)
 
     def __getitem__(self, chosen: np.ndarray | list[int]) -> "Signer":
-        return Signer(self.pictures[chosen], self.shapes[chosen])
+        return Signer(*(part[chosen] for part in vars(self).values()))
 
     @classmethod
-    def seen_in(cls, image: np.ndarray, points: np.ndarray) -> "Signer":
+    def seen_in(cls, image: np.ndarray, points: np.ndarray, error_mm: float = GIVEN_ERROR_MM) -> "Signer":
         """Of one picture."""
-        window = Window(with_forehead(points).mean(0), 2.1 * float(np.ptp(points, axis=0).max()), 0, PICTURE_SIZE)
-        return cls(window.cut(image, mirror_edges=True)[None], window.from_photo(points)[None])
+        window = Window(
+            np.concatenate([points, forehead(points)]).mean(0),
+            2.1 * float(np.ptp(points, axis=0).max()),
+            0,
+            PICTURE_SIZE,
+        )
+        return cls(window.cut(image, mirror_edges=True)[None], window.from_photo(points)[None], np.array([error_mm]))
 
     @classmethod
     def joined(cls, parts: Sequence["Signer"]) -> "Signer":
-        return cls(np.concatenate([part.pictures for part in parts]), np.concatenate([part.shapes for part in parts]))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def most_varied(self) -> "Signer":
         """As many as a model needs, each the farthest in shape and colour from those before it."""
-        if len(self) <= _MOST:
-            return self
         shapes = torch.from_numpy(self.shapes)
         parameters = ShapeModel.build(shapes, 0.99).place(torch.view_as_complex(shapes)).parameters.numpy()
         middle = slice(PICTURE_SIZE // 3, -PICTURE_SIZE // 3)
         traits = np.column_stack([parameters, self.pictures[:, middle, middle].mean((1, 2)) / 255])
-        chosen, gaps = [len(self) - 1], np.full(len(self), np.inf)
-        while len(chosen) < _MOST:
-            gaps = np.minimum(gaps, np.linalg.norm(traits - traits[chosen[-1]], axis=1))
+        chosen, gaps = list[int](), np.full(len(self), np.inf)
+        while len(chosen) < _MOST and gaps.max() > 1e-6:  # a clip that is tracked twice adds nothing
             chosen.append(int(gaps.argmax()))
-        return self[sorted(set(chosen))]
+            gaps = np.minimum(gaps, np.linalg.norm(traits - traits[chosen[-1]], axis=1))
+        return self[sorted(chosen)]
 
-    def build(self) -> FaceFitter:
-        spare = np.arange(len(self)) % _HELD_BACK == _HELD_BACK // 2
-        shapes, random = with_forehead(self.shapes), np.random.default_rng(0)
+    def build(self, labels: np.ndarray | None = None) -> FaceFitter:
+        """`labels` (B, N, 2), in any scheme, are the points to track in place of the landmarker's."""
+        own = self.shapes if labels is None else labels
+        shapes, random = np.concatenate([own, forehead(self.shapes)], axis=1), np.random.default_rng(0)
+        order = np.arange(max(len(self), FEWEST))
+        spare = order[_HELD_BACK // 2 :: _HELD_BACK] % len(self)
+        used = np.delete(order, np.s_[_HELD_BACK // 2 :: _HELD_BACK]).repeat(2) % len(self)
         # A raised hand shades and lights the whole face. The model learns broad changes, and to forgive finer ones.
-        seen = [_relit(picture, random, _BROAD_LIGHT) for picture in self.pictures[~spare].repeat(2, axis=0)]
+        seen = [_relit(picture, random, _BROAD_LIGHT) for picture in self.pictures[used]]
         unseen = [_relit(picture, random, _BROAD_LIGHT | _FINE_LIGHT) for picture in self.pictures[spare]]
-        aam = AAM.build(seen, shapes[~spare].repeat(2, axis=0), "colour", _SIZES, texture_modes=_TEXTURE_MODES)
-        return FaceFitter(aam.learn_occlusions(unseen, shapes[spare]), has_forehead=True)
+        aam = AAM.build(seen, shapes[used], "colour", _SIZES, _SHAPE_MODES, _TEXTURE_MODES)
+        for level in aam.learn_occlusions(unseen, shapes[spare]).levels:
+            slopes = level.frame.slopes(level.basis[:1].unflatten(1, (3, -1))).norm(dim=2).flatten() / level.frame.size
+            level.residuals[:, 2].hypot_(_SLIP * slopes)
+        return FaceFitter(
+            aam, has_forehead=True, scheme=None if labels is None else scheme_between(self.shapes, labels)
+        )
 
     def save(self, path: Path) -> None:
         _FORMAT.write(path, vars(self), {})
@@ -76,10 +92,11 @@ class Signer:
     @classmethod
     def load(cls, path: Path) -> "Signer":
         arrays, _ = _FORMAT.read(path)
-        pictures, shapes = arrays.get("pictures", np.empty(0)), arrays.get("shapes", np.empty(0))
-        if pictures.shape[1:] != (PICTURE_SIZE, PICTURE_SIZE, 3) or shapes.shape != (len(pictures), LANDMARK_COUNT, 2):
+        count = arrays.get("errors_mm", np.empty(0)).size
+        sizes = {"pictures": (PICTURE_SIZE, PICTURE_SIZE, 3), "shapes": (LANDMARK_COUNT, 2), "errors_mm": ()}
+        if not count or {name: a.shape for name, a in arrays.items()} != {n: (count, *s) for n, s in sizes.items()}:
             raise InputError(f"{path} doesn't hold a signer's pictures and shapes")
-        return cls(pictures, shapes)
+        return cls(**arrays)
 
 
 def _relit(picture: np.ndarray, random: np.random.Generator, spreads: dict[int, float]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Every face in a video, with no manual calibration, in constant memory."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,12 @@ from facegan.io.video import Frame, Video
 from facegan.landmarks.following import Identities
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
 from facegan.landmarks.protocol import Sighting
-from facegan.tracking.calibration import Counted, calibrate
+from facegan.tracking.calibration import MOST_PEOPLE, Counted, people_in
 from facegan.tracking.face_fitter import FaceFitter
 from facegan.tracking.follower import Follower
+from facegan.tracking.given_model import adapted
 from facegan.tracking.records import LOST, TrackedFace, TrackedFrame
+from facegan.tracking.selection import added, unlikeness, unoccluded
 from facegan.tracking.signer import FEWEST, Signer
 
 _SEARCH_EVERY = 12  # frames, for newcomers while everyone known is being followed
@@ -29,14 +32,12 @@ _JITTER = 0.012  # of a face's size
 
 class Tracker:
     def __init__(self, model: AAM | str | Path | None = None, signer: str | Path | None = None) -> None:
-        """`model` is an AAM to use for everyone, in place of calibrating.
+        """`model` is an AAM whose points are tracked in place of the landmarker's.
 
-        `signer` is a profile of each video's most prominent person: made if it is missing, used, and added to.
+        `signer` is one person's profile: made from the most prominent face if it is missing, used, and added to.
         """
-        if model is not None and signer is not None:
-            raise InputError("a signer's profile makes its own model, so give a model or a signer, not both")
-        self._profile = signer and Path(signer).expanduser()
-        self._model = AAM.load(model) if isinstance(model, str | Path) else model
+        self._profile = Path(signer).expanduser() if signer else None
+        self._model = AAM.load(model) if isinstance(model, str | Path) else model and deepcopy(model).cpu().float()
         self.point_count = len(self._model.mean_shape) if self._model else LANDMARK_COUNT
         self._known()  # a file that is no profile is refused now, not after the work
         self._landmarker = MediaPipeLandmarker()
@@ -47,27 +48,35 @@ class Tracker:
         return self.follow(frames, self.calibrate(frames))
 
     def calibrate(self, video: Video, counted: Counted = lambda frames, *_: frames) -> list[FaceFitter]:
-        """A model for each person who is seen well enough. Anyone else is followed by the landmarker alone."""
-        if self._model:
-            return [FaceFitter(self._model)]
-        signers = calibrate(video, self._landmarker, counted)
-        if self._profile and (parts := self._known() + signers[:1]):
-            signers[:1] = [Signer.joined(parts).most_varied()]
+        """A model for each person who is seen well enough; the profile's person, or the most prominent, first.
+
+        Anyone else is followed by the landmarker alone.
+        """
+        people, known = people_in(video, self._landmarker, counted), self._known()
+        if known and people:
+            own = people.pop(min(range(len(people)), key=lambda index: unlikeness(known, people[index])))
+            known = added(known, own)
+        signers = [one.most_varied() for one in ([known] if known else []) + list(map(unoccluded, people))]
+        if self._profile and signers:
             signers[0].save(self._profile)
-        return [signer.most_varied().build() for signer in signers if len(signer) >= FEWEST]
+        if self._model is None:
+            return [signer.build() for signer in signers if len(signer) >= FEWEST]
+        if not (models := [fitter for signer in signers if (fitter := adapted(self._model, signer))]):
+            raise InputError(f"the model fits no face in {video.path}")
+        return models
 
     def follow(self, frames: Iterable[Frame], models: list[FaceFitter], smooth: bool = True) -> Iterator[TrackedFrame]:
         tracked = self._each_frame(frames, models)
         return _steadied(tracked) if smooth else tracked
 
-    def _known(self) -> list[Signer]:
-        return [Signer.load(self._profile)] if self._profile and self._profile.exists() else []
+    def _known(self) -> Signer | None:
+        return Signer.load(self._profile) if self._profile and self._profile.exists() else None
 
     @torch.inference_mode()
     def _each_frame(self, frames: Iterable[Frame], fitters: list[FaceFitter]) -> Iterator[TrackedFrame]:
         followers: list[Follower] = []
         ids: dict[Follower, int] = {}
-        identities, everyone = Identities(), {0}
+        identities, everyone = Identities(), [0]
         for index, frame in enumerate(frames):
             for follower in followers:
                 follower.step(frame.image, frame.time)
@@ -79,7 +88,8 @@ class Tracker:
             if routine or set(seen) != ids.keys():
                 known = {row: ids[follower] for row, follower in enumerate(seen) if follower in ids}
                 numbers = identities.assign(frame.image, frame.time, [Sighting(one.points) for one in seen], known)
-                ids, everyone = dict(zip(seen, numbers, strict=True)), everyone.union(numbers)
+                ids = dict(zip(seen, numbers, strict=True))
+                everyone = numbers + [key for key in everyone if key not in numbers][:MOST_PEOPLE]
             faces = {ids[follower]: follower.face for follower in seen}
             yield TrackedFrame(*frame, [replace(faces.get(key, TrackedFace(LOST)), id=key) for key in sorted(everyone)])
 
@@ -92,9 +102,7 @@ class Tracker:
             if found.confirmed:
                 follower = next((one for one in followers if found.overlaps(Sighting(one.points))), None)
                 if follower is None:
-                    newcomers.append(
-                        follower := Follower(self._landmarker, fitters, self.point_count != LANDMARK_COUNT)
-                    )
+                    newcomers.append(follower := Follower(self._landmarker, fitters))
                 if follower.face.status == LOST:
                     follower.start(frame.image, frame.time, found)
         return newcomers

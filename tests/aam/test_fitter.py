@@ -9,6 +9,7 @@ from facegan.aam import AAM, Fitter
 from facegan.aam.descent import Descent, Rules
 from facegan.aam.inputs import as_image
 from facegan.aam.methods import METHODS
+from facegan.aam.shapes import ShapeModel
 from facegan.errors import InputError
 
 
@@ -94,9 +95,9 @@ def test_the_prior_keeps_a_failing_fit_near_its_start(grey, unseen):
 
 
 def test_divergence_is_the_thesis_test(grey):
-    sigmas = torch.zeros(5, len(grey.shape.spread))
+    model, sigmas = ShapeModel(grey.shape.points, grey.shape.modes, torch.full((10,), 0.1)), torch.zeros(5, 10)
     sigmas[0], sigmas[1], sigmas[2, 0], sigmas[3, 0], sigmas[4, 0] = 2.4, -2.6, 6.9, -7.1, torch.nan
-    assert grey.shape.diverged(sigmas * grey.shape.spread).tolist() == [False, True, False, True, True]
+    assert model.diverged(sigmas * 0.1).tolist() == [False, True, False, True, True]
 
 
 def test_the_fast_steps_solve_the_plain_least_squares_problem(grey, unseen):
