@@ -1,77 +1,128 @@
 """python -m benchmarks.training_step [key=value ...]
 
-Times a `paper` training step, both optimisers included, beside the straightforward port. They take turns on the
-same weights and batches, in float32, and their losses are compared at every step.
+Times `experiment=paper` inside its own training loop, data loading included. Between its steps, and on the same
+batches, run a bare ResNet-50 at the same precision, and the straightforward port, in float32 on the same weights.
+The port's losses must agree. All three get the benefit of `keep_freed_memory`.
 """
 
+import copy
+import resource
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import hydra
+import pytorch_lightning as pl
 import torch
-from torch import Tensor
+import torchvision
 
 from benchmarks import straightforward
 from facegan.cli.hydra_command import checked
 from facegan.data.examples import Example
-from facegan.networks.hardware import choose_device
-from facegan.training.batches import TrainingBatches
+from facegan.networks.hardware import choose_device, use_mixed_precision
+from facegan.training.datamodule import FaceData
+from facegan.training.logs import Logs
+from facegan.training.memory import keep_freed_memory
 from facegan.training.module import ReconstructionGAN
 from facegan.training.run import starting_point
+from facegan.training.saving import SafeCheckpointIO
 from facegan.training.settings import TrainSettings
+from facegan.training.team import ALONE
+from facegan.training.trainer import count_workers, open_trainer
 
-ROUNDS = 5  # after one that warms up
-TOLERANCE = 1e-3  # float32 `cdist` picks another neighbour in a few near ties
+ROUND, ROUNDS = 4, 4  # the port takes one step in each round; the first round warms up
+
+
+class Race(pl.Callback):
+    def __init__(self, module: ReconstructionGAN, device: torch.device, clock: Callable[[], float]) -> None:
+        self.device, self.clock, self.last = device, clock, clock()
+        self.mixed = use_mixed_precision(module.settings.trainer.precision, device)
+        self.port = copy.deepcopy(module).to(device)
+        self.port_optimisers = self.port.configure_optimizers()
+        self.resnet = torchvision.models.resnet50().to(device, memory_format=torch.channels_last)
+        self.resnet_optimiser = torch.optim.Adam(self.resnet.parameters(), fused=True)
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.port_losses: dict[str, torch.Tensor] = {}
+        self.worst = 0.0  # the largest difference in a loss, relative to it or to 1
+        self.warm = False
+
+    def lap(self, name: str) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+        now = self.clock()
+        self.seconds[name] += [now - self.last] * self.warm
+        self.last = now
+
+    def on_train_batch_start(self, trainer: pl.Trainer, module: pl.LightningModule, batch: Example, _: int) -> None:
+        self.warm = trainer.global_step >= ROUND
+        self.lap("wait for a batch")
+        self.port_losses = {}
+        if trainer.global_step % ROUND == 0:
+            self.port.load_state_dict(module.state_dict())
+            self.lap("copying")
+            self.port.zero_grad()
+            self.port_losses = straightforward.compute_gradients(self.port, batch)
+            self.port.prepare_update(self.port_optimisers, trainer.global_step)
+            for optimiser in self.port_optimisers:
+                optimiser.step()
+            self.lap("port's step")
+        self.resnet.zero_grad()
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+            logits = self.resnet(self.port.generator.normalise(batch.image))
+        logits.float().logsumexp(1).mean().backward()
+        self.resnet_optimiser.step()
+        self.lap("ResNet-50's step")
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, *_: Any) -> None:
+        self.lap("facegan's step")
+        for name in outputs.keys() & self.port_losses.keys():
+            gap = abs(outputs[name] - self.port_losses[name]) / abs(outputs[name]).clamp(min=1)
+            self.worst = max(self.worst, float(gap.nan_to_num(torch.inf)))
 
 
 def main(overrides: list[str]) -> None:
+    fixed = ["experiment=paper", f"max_steps={ROUND * ROUNDS}", "validation_photos=1", "run_dir=."]
     with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
-        config = hydra.compose("train", ["experiment=paper", "trainer.precision=float32", "run_dir=.", *overrides])
-    settings = checked(config, TrainSettings)
+        settings = checked(hydra.compose("train", [*fixed, *overrides]), TrainSettings)
     device = choose_device("trainer.accelerator", settings.trainer.accelerator)
     torch.manual_seed(settings.seed)
-    module = ReconstructionGAN(starting_point(settings).generator, settings).to(device).train()
-    optimisers, batches = (module.configure_optimizers(), TrainingBatches(settings.data.open("train"), settings))
+    module = ReconstructionGAN(starting_point(settings).generator, settings).train()
+    workers, threads = count_workers(settings, ALONE, device), torch.get_num_threads()
+    data = FaceData(settings, workers, copy.deepcopy(module.generator.face_model), ALONE)
+    # With everything on one thread, CPU time is the same measure, less what other programs take.
+    clock = time.process_time if (device.type, threads, workers) == ("cpu", 1, 0) else time.perf_counter
+    race = Race(module, device, clock)
+    keep_freed_memory()
+    with TemporaryDirectory() as folder:
+        logs = Logs(Path(folder), settings, ALONE)
+        with open_trainer(settings, ALONE, device, SafeCheckpointIO(), logs, race) as trainer:
+            trainer.fit(module, data)
+    for step in range(ROUND):
+        race.lap("other work")
+        data.batches.batch(step)
+        race.lap("one core's batch")
 
-    def timed(work: Callable[..., object], *arguments: object) -> float:
-        started = time.perf_counter()
-        work(*arguments)
-        if device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter() - started
-
-    def update() -> None:
-        module.clip_gradients_by_network()
-        for optimiser in optimisers:
-            optimiser.step()
-
-    losses: dict[str, dict[str, Tensor]] = {}
-
-    def gradients(name: str, compute: Callable[[ReconstructionGAN, Example], dict], batch: Example) -> None:
-        module.zero_grad()
-        losses[name] = compute(module, batch)
-
-    seconds: dict[str, list[float]] = {"port": [], "facegan": []}
-    worst = 0.0
-    for step in range(ROUNDS + 1):
-        batch = Example(*(part.to(device) for part in batches.batch(step)))
-        port = timed(gradients, "port", straightforward.compute_gradients, batch)
-        fast = timed(gradients, "facegan", ReconstructionGAN.compute_gradients, batch)
-        updating = timed(update)  # the same work for both, and done once, so that they keep the same weights
-        seconds["port"].append(port + updating)
-        seconds["facegan"].append(fast + updating)
-        for name, value in losses["facegan"].items():
-            worst = max(worst, float(abs(value - losses["port"][name]) / abs(value).clamp(min=1e-3)))
-
-    medians = {name: statistics.median(values[1:]) for name, values in seconds.items()}
-    print(f"{device.type}, {torch.get_num_threads()} threads, batch {settings.batch_size}, torch {torch.__version__}")
-    for name, values in seconds.items():
-        spread = f"{min(values[1:]):.2f} to {max(values[1:]):.2f}"
-        print(f"{name:8} {medians[name]:6.2f} s a step (median of {ROUNDS}; {spread})")
-    print(f"facegan is {medians['port'] / medians['facegan']:.1f} times as fast; losses differ by at most {worst:.0e}")
-    if not worst < TOLERANCE:
+    print(
+        f"{device.type}, {threads} threads, {workers} workers, batch {settings.batch_size}, torch {torch.__version__}"
+    )
+    print(f"{'bfloat16' if race.mixed else 'float32'}; medians of {clock.__name__}")
+    names = ("facegan's step", "ResNet-50's step", "port's step", "wait for a batch", "one core's batch")
+    own, bare, port, wait, load = medians = [statistics.median(race.seconds[name]) for name in names]
+    for name, median in zip(names, medians, strict=True):
+        print(f"{name:18}{median:7.3f} s ({min(race.seconds[name]):.3f} to {max(race.seconds[name]):.3f})")
+    wait = max(wait, load / workers - own) if workers else wait  # workers run ahead during the peers' turns
+    print(f"Training, with loading: {settings.batch_size / (own + wait):.1f} samples a second")
+    print(f"Against the port: {(port + wait) / (own + wait):.1f} times as fast, or {port / own:.1f} without loading")
+    print(f"A step costs {own / bare:.2f} bare ResNet-50 steps; {load / own:.2f} cores of loading keep up with it")
+    print(f"Losses differ by at most {race.worst:.0e}")
+    print(f"Peak memory, the port's included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
+    # In float32, `cdist` picks another neighbour in a few near ties.
+    if not race.worst < (2e-2 if race.mixed else 1e-3):
         sys.exit("the two don't compute the same losses")
 
 

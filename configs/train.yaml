@@ -11,15 +11,15 @@ defaults:
 name: train
 run_dir: ???  # optional: a new folder under runs/ if left out
 resume: null  # a run's folder
-init: null  # a checkpoint whose generator to start from
+init: null  # a checkpoint whose generator to start from, or `release`
 pretrained: true  # without init, start the backbone from ImageNet weights
 seed: 0
 max_steps: 1000  # batches
-batch_size: 16
+batch_size: 16  # in all, split among the devices
 landmark_noise_mm: 0.5  # mean spread of the errors added to training landmarks
 validation_photos: 128  # at most
 roughen: 0.0  # the share of the photos that get uneven light, texture, contrast and softness
-mix_share: 0.5  # of each batch, from the second data set `mix` if there is one
+mix_share: 0.5  # of each batch, from the second data set `mix`, as in +data@mix=synthetic
 
 starts:  # shares of the training landmarks that are not the true ones
   detected: 0.0  # as the default landmarker gives them; above 0, validation uses these too
@@ -34,8 +34,10 @@ optimiser:
 
 trainer:
   accelerator: auto  # or cpu, cuda
+  devices: 1  # GPUs, or CPU processes, on each node
+  nodes: 1  # above 1, start it with srun or torchrun
   precision: auto  # or float32, bfloat16
-  workers: null  # processes that prepare batches; null is none on a CPU, and up to 16 with a GPU
+  workers: null  # processes that prepare batches; null is one per four cores on a CPU, and up to 16 per GPU
   validate_every: 200  # steps; each validation saves the run
   log_every: 10
   max_minutes: null

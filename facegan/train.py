@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 from rich.console import Console
 
 from facegan.cli.hydra_command import checked, output_folder, run_command
+from facegan.errors import InputError
 
 if TYPE_CHECKING:
     from facegan.training.run import Outcome
@@ -40,21 +41,26 @@ def main() -> int:
 
 def _train(config: DictConfig, overrides: list[str], in_sweep: bool) -> "Outcome":
     # Imported here so that --help and a mistyped key don't wait for torch.
-    from facegan.training import run, run_folder, summary
+    from facegan.training import launch, run, run_folder, summary
     from facegan.training.settings import TrainSettings
 
     config.run_dir = str(output_folder())
     if config.resume:
         config = run_folder.resumed_config(config, [text.lstrip("+~").split("=")[0] for text in overrides])
     settings = checked(config, TrainSettings)
+    rank = launch.launched_rank(settings.trainer)
+    if in_sweep and rank is not None:
+        raise InputError("srun and torchrun start one run, not a sweep; submit each run as a job of its own")
     if in_sweep and run_folder.holds_same_run(Path(settings.run_dir), settings):
         settings.resume = settings.run_dir
     try:
         outcome = run.train(settings)
-    except SystemExit as stop:  # how Lightning ends on Ctrl-C, and on SIGTERM, for which it gives status 0
-        print(summary.describe_stop(settings), file=sys.stderr)
+    except SystemExit as stop:  # Ctrl-C, or SIGTERM, which comes with no status
+        if not rank:
+            print(summary.describe_stop(settings), file=sys.stderr)
         sys.exit(stop.code or 128 + signal.SIGTERM)
-    print(summary.describe_run(outcome, settings))
+    if not rank:
+        print(summary.describe_run(outcome, settings))
     return outcome
 
 

@@ -14,14 +14,18 @@ from facegan.data.starts import Starts
 from facegan.errors import InputError
 from facegan.landmarks.protocol import Sighting
 from facegan.training.settings import TrainSettings
+from facegan.training.team import ALONE, Team
 
 _GROSS_MM = 15
 _BLANKED_SHARE = 0.015  # of the roughened photos, so that a network knows to lean on the landmarks when it can't see
 
 
 class TrainingBatches(Dataset):
-    def __init__(self, photos: PhotoSet, settings: TrainSettings, mixed_in: PhotoSet | None = None) -> None:
+    def __init__(
+        self, photos: PhotoSet, settings: TrainSettings, mixed_in: PhotoSet | None = None, team: Team = ALONE
+    ) -> None:
         self.settings, self.sets = settings, [photos, *([mixed_in] if mixed_in else [])]
+        self.slots = team.share(settings.batch_size)
         needs_landmarker = settings.starts.detected or settings.starts.box
         self.sources = [Starts(photos) if needs_landmarker else photos for photos in self.sets]
 
@@ -32,8 +36,9 @@ class TrainingBatches(Dataset):
             return error  # raised in a worker, it would reach the user wrapped in a traceback
 
     def batch(self, step: int) -> Example:
+        """This rank's part of it. The whole is the same for any number of ranks."""
         size = self.settings.batch_size
-        return default_collate([self._example(step * size + slot) for slot in range(size)])
+        return default_collate([self._example(step * size + slot) for slot in self.slots])
 
     def _example(self, position: int) -> Example:
         random = np.random.default_rng([self.settings.seed, position])

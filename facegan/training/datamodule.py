@@ -1,6 +1,7 @@
 """The training batches and the validation examples, for Lightning."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import pytorch_lightning as pl
 from torch.utils.data import DataLoader
@@ -13,14 +14,15 @@ from facegan.facemodel.face import FaceModel
 from facegan.landmarks.protocol import Sighting
 from facegan.training.batches import TrainingBatches
 from facegan.training.settings import TrainSettings
+from facegan.training.team import Team
 
 
 class FaceData(pl.LightningDataModule):
-    def __init__(self, settings: TrainSettings, workers: int, model: FaceModel) -> None:
+    def __init__(self, settings: TrainSettings, workers: int, model: FaceModel, team: Team) -> None:
         super().__init__()
-        self.workers = workers
+        self.workers, self.team = workers, team
         mixed_in = settings.mix.open("train", model) if settings.mix else None
-        self.batches = TrainingBatches(settings.data.open("train", model), settings, mixed_in)
+        self.batches = TrainingBatches(settings.data.open("train", model), settings, mixed_in, team)
         photos = settings.data.open("validation", model)
         source = Starts(photos) if settings.starts.detected else photos
         self.validation_examples = []
@@ -46,11 +48,15 @@ class FaceData(pl.LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader:
-        return DataLoader(self.validation_examples, batch_size=16)  # type: ignore[arg-type]
+        # Lightning needs a batch on every rank. `Validation` doesn't count the stand-in of one that has no share.
+        own = [self.validation_examples[index] for index in self.team.share(len(self.validation_examples)) or [0]]
+        return DataLoader(own, batch_size=16)  # type: ignore[arg-type]
 
     def on_before_batch_transfer(self, batch: Example | InputError, dataloader_idx: int) -> Example:
-        if isinstance(batch, InputError):
-            raise batch
+        assert self.trainer is not None
+        with self.team.failing_together() if self.trainer.training else nullcontext():
+            if isinstance(batch, InputError):
+                raise batch
         return batch
 
 

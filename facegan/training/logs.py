@@ -6,21 +6,25 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
+import torch
 
 from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
 from facegan.io.tables import write_csv
 from facegan.training.settings import TrainSettings
+from facegan.training.team import Team
 
 
 class Logs(pl.Callback):
     """The rows live in the checkpoint, so a resumed run's file has no gap and no repeat."""
 
-    def __init__(self, run_dir: Path, settings: TrainSettings) -> None:
-        self.path, self.every = run_dir / "metrics.csv", settings.trainer.log_every
+    def __init__(self, run_dir: Path, settings: TrainSettings, team: Team) -> None:
+        self.path, self.settings, self.team = run_dir / "metrics.csv", settings, team
+        self.loss: float | None = None
         self.rows: dict[int, dict[str, float]] = {}
-        self.wandb_run = _start_wandb(run_dir, settings) if settings.logger.wandb else None
+        self.wandb_run = _start_wandb(run_dir, settings) if settings.logger.wandb and team.leads else None
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows}
@@ -29,12 +33,16 @@ class Logs(pl.Callback):
         self.rows = state_dict["rows"]
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, *_: Any) -> None:
-        if trainer.global_step % self.every == 0 or trainer.global_step in (1, trainer.max_steps):
-            self.record(trainer.global_step, {f"train/{name}": float(value) for name, value in outputs.items()})
-            module.log("loss", outputs["loss"], prog_bar=True, logger=False, batch_size=1)
+        if self.settings.logs_at(trainer.global_step):
+            means = np.mean(self.team.gather(torch.stack(list(outputs.values())).tolist()), axis=0).tolist()
+            values = {f"train/{name}": value for name, value in zip(outputs, means, strict=True)}
+            self.loss = values["train/loss"]
+            self.record(trainer.global_step, values)
 
     def record(self, step: int, values: dict[str, float]) -> None:
         self.rows.setdefault(step, {"step": step}).update(values)
+        if not self.team.leads:
+            return
         # Rewriting the file grows dearer with the run, so a long one does it only when it validates.
         if len(self.rows) < 1000 or any(name.startswith("val/") for name in values):
             write_csv(self.path, list(self.rows.values()))

@@ -12,8 +12,9 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
-from facegan.networks.checkpoint import WEIGHTS_FILE, Checkpoint
+from facegan.networks.checkpoint import Checkpoint
 from facegan.networks.generator import Generator
+from facegan.networks.weights_file import WEIGHTS_FILE
 
 RESUME_FILE = "last.ckpt"
 
@@ -31,25 +32,39 @@ class Saving(CheckpointCallback):
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if trainer.global_step:
             trainer.save_checkpoint(self.run_dir / RESUME_FILE, weights_only=False)
-            self._export()
+            self._export(trainer)
 
     def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self._export()  # a run killed between its last two files has no step left to take when it resumes
+        self._export(trainer)  # a run killed between its last two files has no step left to take when it resumes
 
-    def _export(self) -> None:
-        Checkpoint(self.generator, self.trained_on).save(self.run_dir / WEIGHTS_FILE)
+    def _export(self, trainer: pl.Trainer) -> None:
+        if trainer.is_global_zero:
+            Checkpoint(self.generator, self.trained_on).save(self.run_dir / WEIGHTS_FILE)
 
 
 class SafeCheckpointIO(TorchCheckpointIO):
     """Writes atomically, and reads without running pickled code."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: dict[str, Any] | None = None
+
+    def peek(self, path: Path) -> dict[str, Any]:
+        """Reads the file that Lightning is about to ask for, and holds it until then."""
+        self._held = self.load_checkpoint(path)
+        return self._held
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         content = BytesIO()
         torch.save(checkpoint, content)
-        write_atomically(Path(path), content.getvalue())
+        try:
+            write_atomically(Path(path), content.getvalue())
+        except OSError as error:
+            raise InputError(f"can't write {path} ({error.strerror}); any earlier one is kept") from error
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        held, self._held = self._held, None
         try:
-            return torch.load(path, map_location="cpu", weights_only=True)
+            return held or torch.load(path, map_location="cpu", weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, IndexError, KeyError) as error:
             raise InputError(f"{path} is damaged, or is not a facegan resume checkpoint") from error

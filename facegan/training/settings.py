@@ -30,9 +30,17 @@ class TrainerSettings:
     validate_every: int
     log_every: int
     max_minutes: float | None
+    devices: int = 1  # on each node
+    nodes: int = 1
+
+    @property
+    def processes(self) -> int:
+        return self.devices * self.nodes
 
     def __post_init__(self) -> None:
         require_one_of("trainer.precision", self.precision, PRECISIONS)
+        require_within("trainer.devices", self.devices, 1, 64)
+        require_within("trainer.nodes", self.nodes, 1, 4096)
         require_within("trainer.workers", self.workers or 0, 0, 256)
         require_within("trainer.validate_every", self.validate_every, 1)
         require_within("trainer.log_every", self.log_every, 1)
@@ -91,11 +99,13 @@ class TrainSettings:
         return step % self.trainer.log_every == 0 or step in (1, self.max_steps)
 
     def __post_init__(self) -> None:
-        if "folder" in (self.data.name, self.mix and self.mix.name):
-            raise InputError("data=folder can be scored, but not trained on: its meshes aren't on the face template")
         require_within("seed", self.seed, 0, 2**32 - 1)
         require_within("max_steps", self.max_steps, 1)
         require_within("batch_size", self.batch_size, 1, 65536)
+        if self.batch_size % self.trainer.processes:
+            raise InputError(
+                f"batch_size={self.batch_size} can't be split evenly among {self.trainer.processes} devices"
+            )
         require_within("landmark_noise_mm", self.landmark_noise_mm, 0, 20)
         require_within("validation_photos", self.validation_photos, 1)
         require_within("roughen", self.roughen, 0, 1)

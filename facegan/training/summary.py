@@ -14,10 +14,11 @@ from facegan.training.settings import TrainSettings
 
 def describe_run(outcome: Outcome, settings: TrainSettings) -> str:
     first, latest = outcome.first["error_mm"], outcome.latest["error_mm"]
-    data = {"data": settings.data.name} | ({"data.root": settings.data.root} if settings.data.root else {})
+    folders = {"data.root": settings.data.root, "data.basel": settings.data.basel}
+    data = {"data": settings.data.name} | {key: folder for key, folder in folders.items() if folder}
     lines = [
         f"Validation error: {first:.2f} mm at step 0, {latest:.2f} mm at step {outcome.steps} "
-        f"({latest / first - 1:+.0%}; landmarks {settings.validation_landmarks}, {outcome.truth} truth), "
+        f"({latest / first - 1:+.0%}; landmarks {outcome.landmarks}, {outcome.truth} truth), "
         f"in {outcome.minutes:.1f} minutes",
         f"The face model fitted to the same landmarks, with no network: {outcome.first['landmark_fit_mm']:.2f} mm",
         f"Picture: {outcome.picture}",
@@ -38,14 +39,16 @@ def describe_stop(settings: TrainSettings) -> str:
 def report_sweep(runs: list[tuple[list[str], Outcome | None]], sweep_dir: Path) -> Table:
     """Each run is its overrides and its outcome, which is None if it failed."""
     rows: list[dict[str, object]] = []
+    landmarks = {outcome.landmarks for _, outcome in runs if outcome}
     for number, (overrides, outcome) in enumerate(runs):
         own = " ".join(word for word in overrides if any(word not in other for other, _ in runs))
         rows.append({"run": number, "overrides": own, "steps": outcome.steps if outcome else "failed"})
         if outcome:
             errors = {"start_mm": outcome.first["error_mm"], **outcome.latest}
             rows[-1] |= {"truth": outcome.truth, **{name: round(value, 3) for name, value in errors.items()}}
+            rows[-1] |= {"landmarks": outcome.landmarks} if len(landmarks) > 1 else {}
             rows[-1] |= {"skipped": outcome.skipped} if outcome.skipped else {}
-    table = Table(title="Validation errors, landmarks given")
+    table = Table(title="Validation errors" + (f", landmarks {min(landmarks)}" if len(landmarks) == 1 else ""))
     # A sweep that was refused whole must not replace the summary of the one that owns the folder.
     if any(outcome for _, outcome in runs):
         write_csv(sweep_dir / "summary.csv", rows)

@@ -16,6 +16,7 @@ from facegan.inference import pictures
 from facegan.io.images import write_png
 from facegan.io.meshes import write_obj
 from facegan.networks.generator import Generator, Reconstruction
+from facegan.training.datamodule import FaceData
 from facegan.training.logs import Logs
 from facegan.training.objective import scoring_frame
 
@@ -25,8 +26,9 @@ PICTURED = 8
 class Validation(pl.Callback):
     """`error_mm` is the mean distance to the same true vertex or, without correspondence, to the nearest."""
 
-    def __init__(self, generator: Generator, run_dir: Path, truth: str, logs: Logs) -> None:
-        self.generator, self.run_dir, self.truth, self.logs = generator, run_dir, truth, logs
+    def __init__(self, generator: Generator, run_dir: Path, data: FaceData, logs: Logs) -> None:
+        self.generator, self.run_dir, self.logs = generator, run_dir, logs
+        self.team, self.truth, self.count = data.team, data.batches.sets[0].truth, len(data.validation_examples)
         self.first: dict[str, float] = {}  # before any training
         self.latest: dict[str, float] = {}
         self._values: dict[str, list[float]] = defaultdict(list)
@@ -36,6 +38,12 @@ class Validation(pl.Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.first, self.latest = state_dict["first"], state_dict["latest"]
+
+    def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        """Each rank has its own running means. Pooled, all score the one model that is saved."""
+        for name, buffer in self.generator.named_buffers():
+            if name.endswith(("running_mean", "running_var")):
+                buffer.copy_(trainer.strategy.reduce(buffer.clone()))
 
     def on_validation_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Example, batch_idx: int, _: int = 0
@@ -52,11 +60,12 @@ class Validation(pl.Callback):
         if self.generator.template.corresponds:
             landmarks = reconstruction.vertices[:, :LANDMARK_COUNT]
             self._values["nme_3d"] += metrics.nme(_array(landmarks), _array(batch.true_landmarks)).tolist()
-        if batch_idx == 0:
+        if batch_idx == 0 and self.team.leads:
             self._preview(trainer.global_step, reconstruction, batch, truth)
 
     def on_validation_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.latest = {name: float(np.mean(values)) for name, values in self._values.items()}
+        shares = self.team.gather(self._values)[: self.count]
+        self.latest = {name: float(np.concatenate([share[name] for share in shares]).mean()) for name in self._values}
         self.first = self.first or self.latest
         self._values.clear()
         self.logs.record(trainer.global_step, {f"val/{name}": value for name, value in self.latest.items()})

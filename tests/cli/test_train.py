@@ -1,3 +1,5 @@
+import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -123,9 +125,42 @@ def test_training_without_a_download_opens_no_connection(tiny, command, monkeypa
         ("init=missing.safetensors", "missing.safetensors"),
         ("resume=nowhere", "nowhere"),
         ("seed=(1", "seed=(1"),
+        ("data=null", "synthetic"),
+        ("model=null", "model=null"),
+        ("model=small,50 --multirun", "model=small,50"),
+        ("optimiser=null", "optimiser"),
+        ("init=release", "model=release"),
+        ("trainer.devices=3", "batch_size=2"),
+        ("trainer.nodes=2", "srun"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(tiny, command, arguments, named):
     status, _, errors = command("train", *tiny, *arguments.split())
     assert status == 1 and len(errors.splitlines()) == 1 and named in errors
     assert not list(Path().glob("runs/*/*"))
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny, command):
+    command("train", *tiny, "max_steps=1", "run_dir=run")
+    before = {name: Path("run", name).read_bytes() for name in ("last.ckpt", "model.safetensors")}
+    Path("run/.last.ckpt.99.partial").write_bytes(b"from a run that was killed as it wrote")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["last.ckpt"]) // 2, limits[1]))
+    try:
+        status, _, errors = command("train", "resume=run", "max_steps=2")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and len(errors.splitlines()) == 1 and "last.ckpt" in errors
+    assert all(Path("run", name).read_bytes() == content for name, content in before.items())
+    assert not list(Path("run").rglob("*.partial"))
+    assert "at step 2" in command("train", "resume=run")[1]
+
+
+def test_a_run_from_version_0_1_resumes_and_is_known_to_its_sweep(tiny, command):
+    arguments = [*tiny, "max_steps=1"]
+    command("train", "--multirun", *arguments, "run_dir=sweep")
+    shutil.copy(Path(__file__).with_name("config_0_1.yaml"), "sweep/0/config.yaml")
+    status, output, _ = command("train", "--multirun", *arguments, "run_dir=sweep")
+    assert status == 0 and "step 0: " not in output
+    shutil.copy(Path(__file__).with_name("config_0_1.yaml"), "sweep/0/config.yaml")
+    assert "at step 2" in command("train", "resume=sweep/0", "loss=face", "roughen=0", "max_steps=2")[1]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -27,6 +30,36 @@ def test_the_accelerators_chunked_search_agrees_with_the_tree(monkeypatch):
     monkeypatch.setattr(neighbours, "_DISTANCES_PER_CHUNK", 4000)
     points, queries = torch.randn(2, 300, 3).double(), torch.randn(2, 101, 3).double()
     assert torch.equal(neighbours.nearest_by_distances(queries, points), NeighbourSearch(points).nearest(queries))
+
+
+def test_the_gpus_kernel_agrees_with_the_tree_in_tritons_interpreter(monkeypatch):
+    pytest.importorskip("triton")
+    points, queries = torch.randn(3, 150, 3), torch.randn(3, 101, 3)
+    points[2], queries[1, 0] = torch.nan, torch.inf
+    torch.save((queries, points), "points.pt")
+    monkeypatch.setenv("TRITON_INTERPRET", "1")  # read on import, hence another process
+    program = "from facegan.geometry.neighbour_kernel import nearest_by_kernel as search; import torch; "
+    program += "torch.save(search(*torch.load('points.pt')), 'found.pt')"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    found = torch.load("found.pt")
+    assert torch.equal(found[:2, 1:], NeighbourSearch(points).nearest(queries)[:2, 1:])
+    assert found.min() >= 0 and found.max() < 150
+
+
+def test_the_kernel_compiles_for_an_h100(monkeypatch, tmp_path):
+    triton = pytest.importorskip("triton")
+    from facegan.geometry.neighbour_kernel import TILE, search
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    types = dict(zip(search.arg_names, ["*fp32", "*fp32", "*i64", "i32", "i32", "constexpr", "constexpr"], strict=True))
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    assert triton.compile(triton.compiler.ASTSource(search, types, TILE), target).asm["cubin"]
+
+
+def test_a_gpu_without_a_working_triton_searches_in_chunks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "facegan.geometry.neighbour_kernel", None)
+    with pytest.warns(UserWarning, match="slower way"):
+        assert neighbours._search_on.__wrapped__(torch.device("cuda")) is neighbours.nearest_by_distances
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])

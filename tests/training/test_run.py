@@ -115,8 +115,17 @@ def test_init_keeps_the_record_of_what_was_trained_on(make_settings, aflw_folder
         train(make_settings("init=first", "model.blocks=3"), Path("third"))
 
 
-def test_a_bad_photo_met_in_a_worker_is_still_one_line(make_settings, aflw_folder):
+def test_a_photo_spoilt_during_a_run_and_met_in_a_worker_is_still_one_line(make_settings, aflw_folder, monkeypatch):
     settings = make_settings("data=aflw2000", f"data.root='{aflw_folder}'", "trainer.workers=1", "max_steps=20")
-    (aflw_folder / f"{settings.data.open('train')[0].name}.jpg").write_bytes(b"")
+    photo = aflw_folder / f"{settings.data.open('train')[0].name}.jpg"
+    monkeypatch.setattr(module_file.ReconstructionGAN, "on_fit_start", lambda _: photo.write_bytes(b""))
     with pytest.raises(InputError, match=r"^[^\n]*\.jpg can't be read[^\n]*$"):
         train(settings, Path("run"))
+
+
+def test_resuming_reads_its_checkpoint_once(make_settings, monkeypatch):
+    train(make_settings("max_steps=1"), Path("run"))
+    load, reads = torch.load, []
+    monkeypatch.setattr(torch, "load", lambda path, **options: reads.append(path) or load(path, **options))
+    assert train(make_settings("max_steps=2"), Path("run")).steps == 2
+    assert len(reads) == 1

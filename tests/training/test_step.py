@@ -2,8 +2,12 @@ import pytest
 import torch
 
 from benchmarks import straightforward
+from facegan import losses
+from facegan.geometry.graph import MeshGraph
 from facegan.geometry.surface import Surface
+from facegan.networks.discriminator import Discriminator
 from facegan.networks.generator import Generator
+from facegan.training.contest import contest
 from facegan.training.datamodule import TrainingBatches
 from facegan.training.module import ReconstructionGAN
 
@@ -41,22 +45,20 @@ def test_the_half_spheres_true_meshes_lie_on_the_true_surface(make_settings, fac
     assert gap(true_mesh) < 0.3 < 4 < gap(reconstruction.after[-1][0].detach().numpy())
 
 
-def test_a_step_makes_no_tensor_on_the_default_device(make_settings):
-    """With a GPU, such a tensor would be on the CPU while the model is not."""
-    for experiment in ("quick", "paper_no_last_block"):
-        module, batch = build(make_settings(f"experiment={experiment}"))
-        with torch.device("meta"):
-            values = module.compute_gradients(batch)
-        assert values["loss"].isfinite()
+@pytest.mark.parametrize("logit", [-200.0, 0.3, 200.0])
+def test_one_backward_pass_gives_each_network_its_own_gradient(face_model, logit):
+    discriminator = Discriminator(MeshGraph(face_model.triangle_levels[0]), face_model.average())
+    torch.nn.init.constant_(discriminator.logit.bias, logit)
+    generated, true = discriminator.rest + torch.randn(2, 3, *discriminator.rest.shape)
+    logits, weights = discriminator(generated.requires_grad_()), list(discriminator.parameters())
+    expected = losses.adversarial(logits), losses.discrimination(discriminator(true), logits)
+    gradients = torch.autograd.grad(0.5 * expected[0], generated, retain_graph=True)
+    gradients += torch.autograd.grad(expected[1], weights)
 
-
-def test_batches_depend_on_the_seed_and_step_alone(make_settings):
-    def batch(seed, step):
-        settings = make_settings(f"seed={seed}")
-        return TrainingBatches(settings.data.open("train"), settings).batch(step).image
-
-    assert torch.equal(batch(0, 5), batch(0, 5))
-    assert not torch.equal(batch(0, 5), batch(0, 6)) and not torch.equal(batch(0, 5), batch(1, 5))
+    found = contest(discriminator, generated, true, 0.5)
+    torch.testing.assert_close(found, expected)
+    for own, reference in zip(torch.autograd.grad(found[1], [generated, *weights]), gradients, strict=True):
+        torch.testing.assert_close(own, reference, rtol=0, atol=1e-3 * float(reference.abs().max()))
 
 
 def test_the_ablations_differ_from_paper_in_one_setting(make_settings):
