@@ -9,18 +9,19 @@ from scipy.spatial.transform import Rotation
 
 from facegan import metrics
 from facegan.data.sample import Sample
+from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
 from facegan.facemodel.landmarks import NOSE_TIP
 from facegan.geometry.alignment import NO_MOTION, Similarity, similarity_between
 from facegan.geometry.registration import register
-from facegan.geometry.surface import Surface, depth_at, patch_centres
+from facegan.geometry.surface import Surface, depth_at, patch_centres, thinned
 
 REGION_MM = 95
 FOUND_NME = 25  # a face counts as found under this 2D NME
-CD_POINTS, EMD_POINTS, ICP_POINTS = 10_000, 1024, 2000
+CD_POINTS, EMD_POINTS, ICP_POINTS = 10_000, 1024, 3000
 ALIGNMENTS = ("posed", "aligned")
 SURFACE_SCORES = ("cd", "cd_squared", "emd", "surface_mm", "surface_rms_mm")
-_MAX_DRAWS, _COVER_POINTS = 20, 20_000
+_MOST_POINTS = 500_000  # to draw, of which enough must fall in the region
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ class Truth:
     def __init__(self, sample: Sample, region_mm: float = REGION_MM) -> None:
         self.sample, self.surface = sample, Surface(sample.vertices, true_triangles(sample))
         self.nose, self.reach = sample.landmarks[NOSE_TIP], region_mm * sample.pixels_per_mm
-        self.points = self._sample_region(self.surface, NO_MOTION, seed=0)
+        self.points = self._cover_region(self.surface, NO_MOTION)
+        if not len(self.points):
+            raise InputError(f"the true surface of {sample.name} has next to nothing near its nose tip")
+        self._targets = thinned(self.points, ICP_POINTS)
         self.radius = np.linalg.norm(self.points - self.points.mean(0), axis=1).max()
 
     def score(self, prediction: Prediction, alignments: tuple[str, ...] = ALIGNMENTS) -> dict[str, float]:
@@ -60,7 +64,7 @@ class Truth:
         return self._gaps_mm(surface, self._align(prediction, surface, "aligned"), points)
 
     def _align(self, prediction: Prediction, surface: Surface, alignment: str) -> Similarity:
-        targets, landmarks = self.points[:ICP_POINTS], prediction.landmarks
+        targets, landmarks = self._targets, prediction.landmarks
         if alignment == "aligned" and landmarks is not None and landmarks.shape[1] == 3:
             start = similarity_between(self.sample.landmarks, landmarks).apply(targets)
         else:
@@ -69,11 +73,11 @@ class Truth:
         return register(surface, targets, start, depth_only=alignment == "posed")
 
     def _compare(self, surface: Surface, motion: Similarity) -> dict[str, float]:
-        points = self._sample_region(surface, motion, seed=1)
-        if len(points) < CD_POINTS:
+        drawn, even = self._cover_region(surface, motion, seed=1), self._cover_region(surface, motion)
+        if not (len(drawn) and len(even)):
             return dict.fromkeys(SURFACE_SCORES, np.nan)
-        cd, cd_squared = metrics.chamfer_distances(points, self.points)
-        emd = metrics.earth_movers_distance(self._spread_over_region(surface, motion, seed=1), self._even_points)
+        cd, cd_squared = metrics.chamfer_distances(thinned(drawn, CD_POINTS), self._drawn)
+        emd = metrics.earth_movers_distance(patch_centres(even, EMD_POINTS, np.random.default_rng(1)), self._patches)
         gaps = self._gaps_mm(surface, motion, self.points)
         values = (
             cd / self.radius,
@@ -88,40 +92,34 @@ class Truth:
         # The points go to the surface, and not it to them, so that it is indexed once.
         return surface.distances(motion.invert(points)) * (motion.scale / self.sample.pixels_per_mm)
 
-    def _sample_region(self, surface: Surface, motion: Similarity, seed: int) -> np.ndarray:
-        """Up to `CD_POINTS`, at random."""
-        random, near = np.random.default_rng(seed), self._near(surface, motion)
-        found, kept = np.empty((0, 3)), 1.0
-        for _ in range(_MAX_DRAWS if near.any() else 0):
-            count = int(1.1 * (CD_POINTS - len(found)) / max(kept, 0.25)) + 100
-            points = self._cut(motion.apply(surface.sample(count, random, near)), surface)
-            found, kept = np.concatenate([found, points]), len(points) / count
-            if len(found) >= CD_POINTS:
-                break
-        return found[:CD_POINTS]
+    def _cover_region(self, surface: Surface, motion: Similarity, seed: int | None = None) -> np.ndarray:
+        """At least `CD_POINTS` near the true nose tip, where truth exists, or none. They are even, but for a `seed`.
 
-    def _spread_over_region(self, surface: Surface, motion: Similarity, seed: int) -> np.ndarray:
-        """`EMD_POINTS`, each standing for the same area."""
-        near, count = self._near(surface, motion), _COVER_POINTS
-        while len(points := self._cut(motion.apply(surface.cover(count, near)), surface)) < _COVER_POINTS / 2:
-            count *= 2
-        return patch_centres(points, EMD_POINTS, np.random.default_rng(seed))
-
-    def _near(self, surface: Surface, motion: Similarity) -> np.ndarray:
-        return surface.reaching(motion.invert(self.nose[None])[0], self.reach / motion.scale)
-
-    def _cut(self, points: np.ndarray, source: Surface) -> np.ndarray:
-        """Those near the true nose tip, where truth exists. Cutting points is exact on any mesh."""
-        points = points[np.linalg.norm(points - self.nose, axis=1) < self.reach]
-        return points if source is self.surface else points[~self.surface.on_boundary(self.surface.nearest(points))]
+        Cutting points, and not triangles, is exact on any mesh.
+        """
+        near = surface.reaching(motion.invert(self.nose[None])[0], self.reach / motion.scale)
+        count = int(1.4 * CD_POINTS)
+        while near.any() and count < _MOST_POINTS:
+            points = motion.apply(surface.cover(count, near, None if seed is None else np.random.default_rng(seed)))
+            points = points[np.linalg.norm(points - self.nose, axis=1) < self.reach]
+            if surface is not self.surface:
+                points = points[~self.surface.on_boundary(self.surface.nearest(points))]
+            if len(points) >= CD_POINTS:
+                return points
+            count = int(1.2 * count * CD_POINTS / (len(points) + 1))
+        return np.empty((0, 3))
 
     @cached_property
-    def _even_points(self) -> np.ndarray:
-        return self._spread_over_region(self.surface, NO_MOTION, seed=0)
+    def _drawn(self) -> np.ndarray:
+        return thinned(self._cover_region(self.surface, NO_MOTION, seed=0), CD_POINTS)
+
+    @cached_property
+    def _patches(self) -> np.ndarray:
+        return patch_centres(self.points, EMD_POINTS, np.random.default_rng(0))
 
     @cached_property
     def _seen_depths(self) -> np.ndarray:
-        return depth_at(self.sample.vertices, self.surface.triangles, self.points[:ICP_POINTS])
+        return depth_at(self.sample.vertices, self.surface.triangles, self._targets)
 
 
 def landmark_row(prediction: Prediction | None, sample: Sample) -> dict[str, float]:

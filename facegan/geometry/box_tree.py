@@ -6,7 +6,7 @@ Tight boxes prune far better than a k-d tree's cells when the query lies off a s
 import numba
 import numpy as np
 
-_LEAF_SIZE = {1: 16, 3: 4}  # by corners per item
+_LEAF_SIZE = {1: 32, 3: 4}  # by corners per item
 
 
 class BoxTree:

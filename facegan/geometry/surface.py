@@ -10,7 +10,7 @@ from facegan.geometry.box_tree import BoxTree, nearest_in_triangle
 from facegan.geometry.raster import rasterize
 from facegan.geometry.topology import half_edges
 
-_DEPTH_GRID = 192
+_DEPTH_GRID, _SHAKEN_STEPS = 192, 12
 _EVEN_STRIDES = 1.324717957244746 ** -np.arange(1, 3)  # their multiples fill the unit square evenly
 
 
@@ -35,13 +35,22 @@ class Surface:
         corners = self.corners.take(np.searchsorted(reached, random.random(count) * reached[-1]), axis=0)
         return np.einsum("pk,pkc->pc", random.dirichlet(np.ones(3), count), corners)
 
-    def cover(self, count: int, among: np.ndarray | bool = True) -> np.ndarray:
-        """As `sample`, but evenly: any patch gets very nearly its share of the points."""
-        order, steps = self._tree.order, np.arange(count) + 0.5
-        reached = np.cumsum((self.areas * among)[order])
-        corners = self.corners.take(order[np.searchsorted(reached, steps / count * reached[-1])], axis=0)
-        cuts = np.sort(steps[:, None] * _EVEN_STRIDES % 1, axis=1)
-        return np.einsum("pk,pkc->pc", np.diff(cuts, prepend=0, append=1), corners)
+    def cover(
+        self, count: int, among: np.ndarray | bool = True, random: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """As `sample`, but any patch gets very nearly its share, and neighbours come one after another.
+
+        With `random`, they lie as if by chance within small patches.
+        """
+        steps = np.arange(count) + 0.5
+        if random:
+            steps, cuts = steps + _SHAKEN_STEPS * random.random(count), random.random((count, 2))
+        else:
+            cuts = steps[:, None] * _EVEN_STRIDES % 1
+        reached = np.cumsum((self.areas * among)[self._tree.order])
+        chosen = self._tree.order[np.searchsorted(reached, steps % count / count * reached[-1])]
+        weights = np.diff(np.sort(cuts, axis=1), prepend=0, append=1)
+        return np.einsum("pk,pkc->pc", weights, self.corners.take(chosen, axis=0))
 
     def reaching(self, centre: np.ndarray, radius: float) -> np.ndarray:
         """(F,): marks at least the triangles that come within `radius` of `centre` (3,)."""
@@ -93,12 +102,17 @@ def depth_at(vertices: np.ndarray, triangles: np.ndarray, points: np.ndarray) ->
     return np.where(np.isfinite(depth[y, x]), depth[y, x], np.nan)
 
 
+def thinned(points: np.ndarray, count: int) -> np.ndarray:
+    """`count` of `points` (N, 3), at even steps through them."""
+    return points[np.linspace(0, len(points) - 1, count).astype(int)]
+
+
 def patch_centres(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """The centres (count, 3) of compact patches that share `points` (N, 3) equally. `count` is a power of two.
 
     Unlike farthest-point sampling, it moves little when the points do, so a surface's tessellation hardly shows.
     """
-    patches = points[np.linspace(0, len(points) - 1, len(points) // count * count).astype(int)][None]
+    patches = thinned(points, len(points) // count * count)[None]
     while len(patches) < count:
         centred = patches - np.einsum("npc->nc", patches)[:, None] / patches.shape[1]
         spread = centred.mT @ centred
