@@ -18,7 +18,8 @@ class Pairs:
 
     @classmethod
     def find(cls, predicted: Tensor, truth: NeighbourSearch) -> "Pairs":
-        return cls(truth.nearest(predicted), NeighbourSearch(predicted).nearest(truth.points))
+        own = NeighbourSearch(predicted)
+        return cls(truth.nearest(own), own.nearest(truth))
 
     def both_ways(self, predicted: Tensor, truth: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Per-vertex values of each side, beside those of their partners."""

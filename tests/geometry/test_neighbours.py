@@ -9,18 +9,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facegan.geometry import neighbours
+from facegan.geometry.box_tree import BoxTree
 from facegan.geometry.neighbours import NeighbourSearch, gather_points
 from facegan.geometry.surface import Surface, patch_centres
 
 SQUARE = Surface(np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.array([[0, 1, 2], [0, 2, 3]]))
 
 
+def by_tree(queries, points):
+    found = [BoxTree(own[:, None]).nearest(asked) for asked, own in zip(queries.numpy(), points.numpy(), strict=True)]
+    return torch.tensor(np.stack(found))
+
+
+def by_tiles(queries, points):
+    return NeighbourSearch(points).nearest(NeighbourSearch(queries))
+
+
+@pytest.mark.parametrize("search", [by_tree, by_tiles])
 @given(st.integers(0, 1000), st.integers(1, 700), st.booleans())
-def test_tree_search_finds_the_nearest_point(seed, count, with_duplicates):
+def test_the_cpus_searches_find_the_nearest_point(search, seed, count, with_duplicates):
     random = torch.Generator().manual_seed(seed)
-    points, queries = torch.randn(2, count, 3, generator=random), 2 * torch.randn(2, 50, 3, generator=random)
+    points, queries = torch.randn(2, count, 3, generator=random), 2 * torch.randn(2, 150, 3, generator=random)
     points = points.round() if with_duplicates else points
-    found = gather_points(points, NeighbourSearch(points).nearest(queries))
+    found = gather_points(points, search(queries, points))
     torch.testing.assert_close(
         (found - queries).norm(dim=-1), (queries[:, :, None] - points[:, None]).norm(dim=-1).amin(2)
     )
@@ -29,7 +40,7 @@ def test_tree_search_finds_the_nearest_point(seed, count, with_duplicates):
 def test_the_accelerators_chunked_search_agrees_with_the_tree(monkeypatch):
     monkeypatch.setattr(neighbours, "_DISTANCES_PER_CHUNK", 4000)
     points, queries = torch.randn(2, 300, 3).double(), torch.randn(2, 101, 3).double()
-    assert torch.equal(neighbours.nearest_by_distances(queries, points), NeighbourSearch(points).nearest(queries))
+    assert torch.equal(neighbours.nearest_by_distances(queries, points), by_tree(queries, points))
 
 
 def test_the_gpus_kernel_agrees_with_the_tree_in_tritons_interpreter(monkeypatch):
@@ -42,7 +53,7 @@ def test_the_gpus_kernel_agrees_with_the_tree_in_tritons_interpreter(monkeypatch
     program += "torch.save(search(*torch.load('points.pt')), 'found.pt')"
     subprocess.run([sys.executable, "-c", program], check=True)
     found = torch.load("found.pt")
-    assert torch.equal(found[:2, 1:], NeighbourSearch(points).nearest(queries)[:2, 1:])
+    assert torch.equal(found[:2, 1:], by_tree(queries, points)[:2, 1:])
     assert found.min() >= 0 and found.max() < 150
 
 
@@ -63,10 +74,11 @@ def test_a_gpu_without_a_working_triton_searches_in_chunks(monkeypatch):
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
-def test_points_that_are_not_finite_still_give_valid_indices(bad):
+@pytest.mark.parametrize("search", [by_tree, by_tiles, neighbours.nearest_by_distances])
+def test_points_that_are_not_finite_still_give_valid_indices(search, bad):
     points = torch.randn(2, 100, 3)
     points[0], points[1, ::3] = bad, bad
-    indices = NeighbourSearch(points).nearest(points)
+    indices = search(points, points)
     assert indices.min() >= 0 and indices.max() < 100
 
 
