@@ -1,17 +1,25 @@
 """One photo in, a 3D face out. Importing this package loads nothing heavy."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from facegan.errors import InputError
+    from facegan.expression.anonymising.anonymizer import Anonymizer
+    from facegan.expression.describer import Describer
     from facegan.inference.face import Face
     from facegan.inference.reconstructor import Reconstructor
     from facegan.landmarks.protocol import Landmarker, Sighting
     from facegan.tracking import Tracker
 
-__all__ = ["Face", "InputError", "Landmarker", "Reconstructor", "Sighting", "Tracker"]
+# ONNX Runtime reports on its use by default, and this package's users may be filming witnesses.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+__all__ = ["Anonymizer", "Describer", "Face", "InputError", "Landmarker", "Reconstructor", "Sighting", "Tracker"]
 _HOMES = {
+    "Anonymizer": "expression.anonymising.anonymizer",
+    "Describer": "expression.describer",
     "Face": "inference.face",
     "InputError": "errors",
     "Landmarker": "landmarks.protocol",

@@ -17,6 +17,7 @@ from facegan.cli.hydra_command import checked
 from facegan.cli.main import main
 from facegan.data.synthetic import SyntheticFaces
 from facegan.facemodel.face import FaceModel
+from facegan.io.cache import cache_folder
 from facegan.landmarks.model_files import models_folder
 from facegan.training.settings import TrainSettings
 
@@ -36,7 +37,8 @@ TINY = [
 ]
 
 # Each test has a cache of its own, but these are fetched or compiled once per machine.
-os.environ["FACEGAN_MEDIAPIPE"] = str(models_folder())
+os.environ["FACEGAN_MEDIAPIPE"], COMPILED = str(models_folder()), cache_folder() / "compiled"
+COMPILED.mkdir(parents=True, exist_ok=True)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -48,9 +50,11 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def seeded_and_isolated(tmp_path, monkeypatch):
+def seeded_and_isolated(tmp_path, tmp_path_factory, monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setenv("FACEGAN_CACHE", str(tmp_path / "cache"))
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / COMPILED.name).symlink_to(COMPILED)
+    monkeypatch.setenv("FACEGAN_CACHE", str(cache))
     monkeypatch.chdir(tmp_path)
 
 

@@ -8,10 +8,12 @@ from typer import Option
 def download(
     training: Annotated[bool, Option(help="Also fetch the ImageNet weights that the experiments start from.")] = True,
 ) -> None:
-    """Fetch everything needed to work offline."""
+    """Fetch everything needed to work offline, and compile the shipped model."""
+    from facegan.inference.reconstructor import Reconstructor
     from facegan.landmarks import model_files
 
-    print(f"MediaPipe's face models: {model_files.model_file(model_files.MESH).parent}")
+    print(f"MediaPipe's models: {model_files.model_file(model_files.HAND).parent}")
+    Reconstructor.from_pretrained(compiled=True)
     if training:
         from facegan.networks.backbone import imagenet_file
 

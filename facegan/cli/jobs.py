@@ -1,5 +1,6 @@
 """Working through the files that a command was given: a name for each result, a progress bar, and no early stop."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -15,6 +16,7 @@ from facegan.errors import InputError
 from facegan.io.folders import files_in, folder_holding
 
 Item = TypeVar("Item")
+SKIPPED = "skipped, as it is already done"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ def input_files(inputs: list[Path], suffixes: Collection[str], what: str) -> lis
     return list({file.resolve(): file for file in files}.values())
 
 
+def are_many(inputs: list[Path]) -> bool:
+    """Whether `-o` is then a folder with a result for each video."""
+    return len(inputs) > 1 or inputs[0].is_dir()
+
+
 def run_jobs(files: list[Path], work: Callable[[Job], str | None]) -> None:
     """Prints what `work` says of each file. Its `InputError`s are reported, and make the status 1 at the end."""
     console, failed = Console(stderr=True), 0
@@ -55,7 +62,7 @@ def run_jobs(files: list[Path], work: Callable[[Job], str | None]) -> None:
         for path, name in zip(files, result_names(files), strict=True):
             try:
                 if said := work(Job(path, name, progress)):
-                    print(f"{path}: {said}")
+                    print(f"{path}: {said}".encode(errors="backslashreplace").decode())  # a name may not be UTF-8
             except InputError as error:
                 failed += 1
                 print(f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}", file=sys.stderr)
@@ -74,6 +81,7 @@ def result_names(files: list[Path]) -> list[str]:
         lambda file, number: f"{file.absolute().parent.name}_{file.name}",
         lambda file, number: f"{file.absolute().parent.name}_{file.name}_{number}",
     ):
-        uses = Counter(name.casefold() for name in names)
-        names = [longer(files[at], at) if uses[name.casefold()] > 1 else name for at, name in enumerate(names)]
+        keys = [re.sub(r"\.face\d+$", "", name.casefold()) for name in names]  # a photo's other faces are named so
+        uses = Counter(keys)
+        names = [longer(files[at], at) if uses[keys[at]] > 1 else name for at, name in enumerate(names)]
     return names

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 CheckpointPath = Annotated[
@@ -12,3 +12,16 @@ CheckpointPath = Annotated[
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Start = Annotated[float, Option(metavar="SECONDS", min=0, help="Where in a video to start.")]
 End = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Where in a video to stop.")]
+Videos = Annotated[list[Path], Argument(metavar="VIDEO|FOLDER...", show_default=False)]
+Profile = Annotated[
+    Path | None,
+    Option(
+        metavar="PROFILE",
+        help="A file that keeps the main person's calibration across videos, as small pictures of their face. "
+        "It is made if it is missing.",
+    ),
+]
+UnitsFolder = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Photos of the main person: one named neutral, and one of each unit at its peak."),
+]

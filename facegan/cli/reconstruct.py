@@ -35,7 +35,7 @@ def reconstruct(
     device: Device = "auto",
 ) -> None:
     """Turn every face in photos and videos into a 3D mesh."""
-    from facegan.cli.jobs import Job, input_files, run_jobs
+    from facegan.cli.jobs import SKIPPED, Job, input_files, run_jobs
     from facegan.errors import InputError
     from facegan.facemodel.landmarks import LANDMARK_COUNT
     from facegan.inference.reconstructor import Reconstructor
@@ -43,9 +43,7 @@ def reconstruct(
     from facegan.io.folders import partner_of
     from facegan.io.images import PHOTO_SUFFIXES, read_image
     from facegan.io.landmark_files import LANDMARK_SUFFIXES
-    from facegan.io.video import VIDEO_SUFFIXES, Video
-    from facegan.tracking.files import read_track
-    from facegan.tracking.reconstruction import reconstruct_track
+    from facegan.io.suffixes import VIDEO_SUFFIXES
 
     files = input_files(inputs, PHOTO_SUFFIXES + VIDEO_SUFFIXES, "photos or videos")
     if landmarks and not landmarks.is_dir() and len(files) > 1:
@@ -60,12 +58,18 @@ def reconstruct(
         if job.path.suffix.lower() not in VIDEO_SUFFIXES:
             return saver.photo(model(read_image(job.path), points), output, job.name)
         if len(files) > 1 and (output / job.name / FACES_FILE).exists():
-            return "skipped, as it is already done"
+            return SKIPPED
+        from facegan.inference.video import reconstruct_video
+        from facegan.io.video import Video  # photos need no decoder, and no tracker
+
         video = Video(job.path, start, end)
         if points:
+            from facegan.tracking.files import read_track
+            from facegan.tracking.reconstruction import reconstruct_track
+
             frames = reconstruct_track(model, read_track(points, video, LANDMARK_COUNT), smooth)
         else:
-            frames = model.video(job.path, start, end, smooth)
+            frames = reconstruct_video(model, video, smooth)
         return saver.video(job.counted(frames, video.expected_frames), video.rate, output / job.name)
 
     run_jobs(files, work)

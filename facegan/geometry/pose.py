@@ -7,7 +7,6 @@ The head pitches about its own axis, then yaws, and the picture then rolls.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,16 @@ class Pose:
 
 def rotation_from_angles(yaw: float, pitch: float, roll: float) -> np.ndarray:
     """Degrees -> the (3, 3) rotation that takes a frontal head to this pose."""
+    from scipy.spatial.transform import Rotation  # slow to import, and reconstructing a photo doesn't come here
+
     return Rotation.from_euler("xyz", [-pitch, yaw, roll], degrees=True).as_matrix()
 
 
 def angles_of_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
     """Yaw, pitch and roll. Toward a yaw of ±90°, pitch and roll become one motion, and can't be told apart."""
-    nod, yaw, roll = Rotation.from_matrix(rotation).as_euler("xyz", degrees=True, suppress_warnings=True)
-    if abs(nod) > 90:  # a head turned past its profile, not one that looks between its own feet
-        nod, yaw, roll = ((angle + 180) % 360 - 180 for angle in (nod + 180, 180 - yaw, roll + 180))
-    return float(yaw), float(-nod), float(roll)
+    # Of the two solutions this takes a head turned past its profile, not one that looks between its own feet.
+    side = -1 if rotation[2, 2] < 0 else 1
+    nod = np.arctan2(side * rotation[2, 1], side * rotation[2, 2])
+    yaw = np.arctan2(-rotation[2, 0], side * np.hypot(rotation[2, 1], rotation[2, 2]))
+    down = rotation[:2, 1] * np.cos(nod) - rotation[:2, 2] * np.sin(nod)
+    return float(np.degrees(yaw)), float(np.degrees(-nod)), float(np.degrees(np.arctan2(-down[0], down[1])))

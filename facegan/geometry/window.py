@@ -13,6 +13,12 @@ class Window:
     angle: float  # radians, clockwise from the photo's axes to the window's
     size: int  # in the window's pixels
 
+    @classmethod
+    def round(cls, points: np.ndarray, margin: float, size: int) -> "Window":
+        """Not turned, and `margin` times as large as the box of `points`, (N, 2) or (N, 3)."""
+        low, high = points[:, :2].min(0), points[:, :2].max(0)
+        return Window((low + high) / 2, margin * float((high - low).max()), 0, size)
+
     @property
     def zoom(self) -> float:
         return self.size / self.side
@@ -38,11 +44,17 @@ class Window:
         sampled = cv2.warpAffine(image, affine, (self.size * fine,) * 2, flags=flags, borderMode=border)
         return cv2.resize(sampled, (self.size, self.size), interpolation=cv2.INTER_AREA)
 
-    def _frame(self, axes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The window's axes in the photo, and its centre in the photo and in itself, in 2 or 3 dimensions."""
-        turn, (centre, middle) = np.eye(axes), np.zeros((2, axes))
-        turn[:2, :2], centre[:2], middle[:2] = turned_axes(self.angle), self.centre, (self.size - 1) / 2
-        return turn, centre, middle
+    def axes(self, dimensions: int) -> np.ndarray:
+        """A rotation in 2 or 3 dimensions, whose columns are the window's axes in the photo."""
+        turn = np.eye(dimensions)
+        turn[:2, :2] = turned_axes(self.angle)
+        return turn
+
+    def _frame(self, dimensions: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The window's axes, and its centre in the photo and in itself."""
+        centre, middle = np.zeros((2, dimensions))
+        centre[:2], middle[:2] = self.centre, (self.size - 1) / 2
+        return self.axes(dimensions), centre, middle
 
 
 def turned_axes(angle: float) -> np.ndarray:

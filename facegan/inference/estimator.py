@@ -2,29 +2,30 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from facegan.data.crop import Crop
-from facegan.facemodel.face import EXPRESSION_COUNT
-from facegan.facemodel.landmarks import LANDMARK_COUNT
-from facegan.facemodel.sliding_jaw import fix_jaw
-from facegan.geometry.pose import Pose, rotation_from_angles
+from facegan.geometry.pose import Pose
+from facegan.inference.engine import Engine
 from facegan.inference.face import Face
-from facegan.inference.layout import Layout
 from facegan.landmarks.protocol import Sighting
-from facegan.networks.generator import Generator
+
+if TYPE_CHECKING:
+    from facegan.networks.generator import Generator
 
 Seen = tuple[np.ndarray, Sighting]  # a photo, (H, W, 3) uint8, and a face in it
 _BATCH = 32
-_DEPTH_ERROR_MM = 1.7  # what is left with exact landmarks and no locator to say more
 
 
 class Estimator:
-    def __init__(self, generator: Generator, device: torch.device) -> None:
-        self.generator, self.device = generator.to(device).eval(), device
-        self.layout = Layout(self.generator)
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.layout, self.device = engine, engine.layout, engine.device
+
+    @property
+    def generator(self) -> "Generator":
+        return self.engine.in_torch()
 
     def __call__(self, seen: Sequence[Seen]) -> list[Face]:
         waiting, faces = iter(seen), []
@@ -32,39 +33,26 @@ class Estimator:
             faces += self._estimate(batch)
         return faces
 
-    @torch.inference_mode()
     def _estimate(self, seen: list[Seen]) -> list[Face]:
-        generator, points = self.generator, self._landmarks([sighting for _, sighting in seen])
-        crops = [Crop.around(xy, generator.settings.image_size) for xy in points]
-        pictures = np.stack([crop.cut(image) for crop, (image, _) in zip(crops, seen, strict=True)])
-        errors = self._tensor([sighting.error_mm for _, sighting in seen])
-        result = generator(
-            torch.from_numpy(pictures).to(self.device).permute(0, 3, 1, 2),
-            self._tensor([crop.from_photo(xy) for crop, xy in zip(crops, points, strict=True)]),
-            error_mm=errors,
+        photos, points = [image for image, _ in seen], self._landmarks([sighting for _, sighting in seen])
+        crops = [Crop.around(xy, self.engine.image_size) for xy in points]
+        outputs = self.engine(
+            np.stack([crop.cut(image) for crop, image in zip(crops, photos, strict=True)]),
+            np.stack([crop.from_photo(xy) for crop, xy in zip(crops, points, strict=True)]),
+            np.array([sighting.error_mm for _, sighting in seen], np.float32),
         )
-        fit, shapes = result.fit, result.finest
-        marks = (
-            shapes[:, :LANDMARK_COUNT]
-            if self.layout.has_landmarks
-            else generator.face_model.landmarks(fit.coefficients)
-        )
-        errors = result.verdict.log_error.exp() if result.verdict else (2 * errors**2 + _DEPTH_ERROR_MM**2).sqrt()
-        parts = (part.cpu().numpy() for part in (shapes, marks, *fit.pose, fit.coefficients, errors))
         faces = []
-        for (image, _), crop, shape, own, rotation, scale, shift, weights, error in zip(
-            seen, crops, *parts, strict=True
-        ):
-            upright = rotation_from_angles(0, 0, np.degrees(crop.angle))
-            pose = Pose(upright @ rotation, float(scale / crop.zoom), crop.to_photo(shift[None])[0])
-            faces.append(Face(image, shape, own, pose, weights[-EXPRESSION_COUNT:], float(error), self.layout))
+        for image, crop, *own in zip(photos, crops, *outputs, strict=True):
+            shape, landmarks, rotation, scale, shift, weights, error, *_ = own
+            pose = Pose(crop.axes(3) @ rotation, float(scale / crop.zoom), crop.to_photo(shift[None])[0])
+            faces.append(Face(image, shape, landmarks, pose, weights, float(error), self.layout))
         return faces
 
     def _landmarks(self, sightings: list[Sighting]) -> np.ndarray:
         points = np.stack([sighting.points for sighting in sightings]).astype(np.float64)
         if sliding := [index for index, sighting in enumerate(sightings) if sighting.may_slide]:
-            points[sliding] = fix_jaw(self.generator.face_model, self._tensor(points[sliding])).cpu().numpy()
-        return points
+            from facegan.facemodel.sliding_jaw import fix_jaw  # it needs torch, which detected faces don't
 
-    def _tensor(self, values: object) -> torch.Tensor:
-        return torch.from_numpy(np.array(values, np.float32)).to(self.device)
+            model = self.generator.face_model
+            points[sliding] = fix_jaw(model, model.mean.new_tensor(points[sliding])).cpu().numpy()
+        return points

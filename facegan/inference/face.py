@@ -74,7 +74,7 @@ class Face:
             raise InputError("morph targets need the face template, and this model starts from the half sphere")
         turn = np.eye(3) if frame == "head" else self.pose.scale * self.pose.rotation.T
         weights = self.expression if morph_targets else {}
-        morphs = {name: (weight, self.layout.morphs[name] @ turn) for name, weight in weights.items()}
+        morphs = {name: (weight, self.layout.morphs[at] @ turn) for at, (name, weight) in enumerate(weights.items())}
         uv, skin = (self.uv, self.texture) if texture else (None, None)
         return Mesh(self.shape if frame == "head" else self.vertices, self.triangles, uv, skin, morphs)
 

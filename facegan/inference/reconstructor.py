@@ -11,44 +11,55 @@ import numpy as np
 
 from facegan.errors import InputError, require_one_of
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.inference.engine import Engine, open_engine
 from facegan.inference.estimator import Estimator, Seen
 from facegan.inference.face import Face
 from facegan.io.images import ImageLike, as_rgb
 from facegan.io.landmark_files import checked_landmarks, read_landmarks
 from facegan.landmarks.catalogue import LANDMARKERS
 from facegan.landmarks.protocol import Landmarker, Sighting
-from facegan.networks.checkpoint import RELEASE, Checkpoint
-from facegan.networks.generator import Generator
-from facegan.networks.hardware import choose_device
+from facegan.networks.weights_file import RELEASE
 
 if TYPE_CHECKING:
     from facegan.inference.video import VideoFrame
+    from facegan.networks.generator import Generator
 
 _LOOK_AGAIN_MM = 5.5  # landmarks this rough also crop the face badly
 _RECOGNISED_MM = 11  # on what isn't a face, the network expects to be much further off than this
 
 
 class Reconstructor:
-    def __init__(self, generator: Generator, device: str = "auto", landmarker: str | Landmarker = "mediapipe") -> None:
-        if not isinstance(landmarker, Landmarker):
+    def __init__(
+        self, generator: "Generator | Engine", device: str = "auto", landmarker: str | Landmarker = "mediapipe"
+    ) -> None:
+        if isinstance(landmarker, str) or not isinstance(landmarker, Landmarker):  # text has a `find` too
             require_one_of("landmarker", landmarker, LANDMARKERS)
-        self.estimator, self._landmarker = Estimator(generator, choose_device("device", device)), landmarker
+        if not isinstance(generator, Engine):
+            from facegan.inference.torch_engine import TorchEngine
+
+            generator = TorchEngine(generator, device)
+        self.estimator, self._landmarker = Estimator(generator), landmarker
 
     @classmethod
     def from_pretrained(
-        cls, checkpoint: str | Path = RELEASE, device: str = "auto", landmarker: str | Landmarker = "mediapipe"
+        cls,
+        checkpoint: str | Path = RELEASE,
+        device: str = "auto",
+        landmarker: str | Landmarker = "mediapipe",
+        compiled: bool | None = None,
     ) -> "Reconstructor":
         """`checkpoint` is the shipped model, or a file or run folder from `facegan.train`.
 
         `device` is auto, cpu, cuda or cuda:N. `landmarker` is mediapipe, fan, or any `Landmarker`.
+        A `compiled` model runs on the CPU without torch; by default the shipped one is, unless there is a GPU.
         """
-        return cls(Checkpoint.load(checkpoint).generator, device, landmarker)
+        return cls(open_engine(checkpoint, device, compiled), landmarker=landmarker)
 
     @cached_property
     def landmarker(self) -> Landmarker:
         """Loaded when it is first needed."""
         chosen = self._landmarker
-        return LANDMARKERS[chosen](self.estimator.device.type) if isinstance(chosen, str) else chosen
+        return LANDMARKERS[chosen](self.estimator.device) if isinstance(chosen, str) else chosen
 
     def __call__(self, image: ImageLike, landmarks: Any = None) -> list[Face]:
         """The faces in `image`, largest first. It is a path, a PIL image, or an RGB array or tensor.
@@ -97,7 +108,7 @@ class Reconstructor:
         return [list(islice(faces, len(own))) for own in sightings]
 
     def _judged(self, seen: list[Seen]) -> list[Face | None]:
-        faces, can_see = self.estimator(seen), bool(self.estimator.generator.settings.locator)
+        faces, can_see = self.estimator(seen), self.estimator.engine.can_see
         rough = [index for index, (_, found) in enumerate(seen) if can_see and found.error_mm > _LOOK_AGAIN_MM]
         again = [
             (seen[at][0], replace(seen[at][1], points=faces[at].landmarks[:, :2], may_slide=False)) for at in rough

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from facegan.errors import InputError
 from facegan.facemodel.head import load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.inference.face import Face
-from facegan.inference.video import VideoFrame
 from facegan.io.atomic import write_atomically
 from facegan.io.images import encode_image
 from facegan.io.tables import open_csv, write_csv
-from facegan.io.video import write_video
+
+if TYPE_CHECKING:
+    from facegan.inference.video import VideoFrame
 
 FACES_FILE = "faces.csv"
 
@@ -45,7 +47,9 @@ class Saver:
         write_csv(folder / f"{name}.{FACES_FILE}", [_row(face) for face in faces])
         return str(paths[0]) + (f" and {len(faces) - 1} more" if len(faces) > 1 else "")
 
-    def video(self, frames: Iterable[VideoFrame], rate: Fraction, folder: Path) -> str:
+    def video(self, frames: Iterable["VideoFrame"], rate: Fraction, folder: Path) -> str:
+        from facegan.io.video import write_video  # photos need no encoder
+
         count, with_faces, people = 0, 0, set()
         with ExitStack() as files:  # the table is closed last, so it marks a finished video
             add_row = files.enter_context(open_csv(folder / FACES_FILE, ["frame", "time", *_columns()]))

@@ -5,6 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from facegan.geometry.filling import fill_gaps
 from facegan.geometry.raster import Raster, rasterize, vertex_normals
 from facegan.geometry.window import Window
 from facegan.inference.layout import Layout
@@ -21,8 +22,7 @@ def bake_texture(
 ) -> np.ndarray:
     """(S, S, 3) uint8. Skin that isn't surely seen is taken from the other side, or else from round about."""
     size = next((size for size in _SIZES if size >= _FACE_MM * pixels_per_mm), _SIZES[-1])
-    low, high = vertices[:, :2].min(0), vertices[:, :2].max(0)
-    window = Window((low + high) / 2, 1.1 * float((high - low).max()), 0, size)
+    window = Window.round(vertices, 1.1, size)
     seen = _visibility(image, vertices, layout.triangles, window, pixels_per_mm, error_mm)
     chart = _chart(layout, size)
     texels = chart.interpolate(np.column_stack([window.from_photo(vertices[:, :2]), seen]), layout.triangles)
@@ -30,7 +30,7 @@ def bake_texture(
     # Blurring, then keeping the upper half, softens the edge inward only.
     own = (2 * cv2.GaussianBlur(texels[..., 2], (0, 0), size / 200) - 1).clip(0)[..., None] * (texels[..., 2:] > 0)
     other = own[:, ::-1] * (1 - own)
-    return _fill(colours * own + colours[:, ::-1] * other, own + other).clip(0, 255).astype(np.uint8)
+    return fill_gaps(colours * own + colours[:, ::-1] * other, own + other).clip(0, 255).astype(np.uint8)
 
 
 @lru_cache(maxsize=4)
@@ -64,12 +64,3 @@ def _visibility(
         sums = np.bincount(triangles.ravel(), facing[triangles].mean(1).repeat(3))
         facing = sums / np.bincount(triangles.ravel())
     return np.interp(facing, _FACING, (0, 1)) * inside * in_front * in_photo
-
-
-def _fill(weighted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Colours times `weights` (S, S, 1) -> colours, with what is missing made up from ever wider surroundings."""
-    if len(weighted) <= 2:
-        return np.broadcast_to((weighted.sum((0, 1)) + 128e-6) / (weights.sum() + 1e-6), weighted.shape).copy()
-    coarse, coarse_weights = cv2.pyrDown(weighted), cv2.pyrDown(weights)[..., None]
-    gain = 1 / np.maximum(coarse_weights, 0.4)
-    return weighted + (1 - weights) * cv2.pyrUp(_fill(coarse * gain, coarse_weights * gain))

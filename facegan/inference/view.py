@@ -19,8 +19,7 @@ _SIDE = 360
 
 def as_html(overlay: np.ndarray, vertices: np.ndarray, mesh: Mesh, caption: str) -> str:
     """`vertices` (V, 3) say where in `overlay` the face is."""
-    low, high = vertices[:, :2].min(0), vertices[:, :2].max(0)
-    close_up = Window((low + high) / 2, 1.6 * float((high - low).max()), 0, _SIDE).cut(overlay)
+    close_up = Window.round(vertices, 1.6, _SIDE).cut(overlay)
     picture = b64encode(encode_image(close_up, "JPEG")).decode()
     viewer = html.escape(scene_to_html(as_trimesh(mesh).scene()))
     return (

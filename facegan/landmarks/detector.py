@@ -1,22 +1,21 @@
-"""MediaPipe's two BlazeFace detectors."""
+"""MediaPipe's two BlazeFace detectors, and its palm detector, which has the same form."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from facegan.geometry.window import Window, angle_of_down
 from facegan.landmarks import model_files
-from facegan.landmarks.litert import LiteModel
+from facegan.landmarks.litert import LiteModel, probability
 
-_LEAST_SCORE = 0.3
+_LEAST_LOGIT = np.log(0.3 / 0.7)  # a score of 0.3
 
 
 @dataclass(frozen=True)
 class Box:
     centre: np.ndarray  # (2,)
     side: float
-    keypoints: np.ndarray  # (6, 2): right and left eye, nose tip, mouth, right and left ear
+    keypoints: np.ndarray  # (6, 2): right and left eye, nose tip, mouth, right and left ear; or a palm's 7
     score: float
 
     @property
@@ -29,9 +28,9 @@ class Box:
 
 
 class Detector:
-    def __init__(self, model: str, grids: list[tuple[int, int]]) -> None:
+    def __init__(self, model: str, grids: list[tuple[int, int]], lowest: float = -1) -> None:
         """`grids` are the stride of each grid of anchors, and how many anchors share a cell."""
-        self._model = LiteModel(model, lowest=-1)
+        self._model = LiteModel(model, lowest)
         self.size = self._model.size
         cells = [(np.indices((self.size // stride,) * 2)[::-1].reshape(2, -1).T, stride, n) for stride, n in grids]
         self._anchors = np.concatenate([((cell + 0.5) * stride - 0.5).repeat(n, axis=0) for cell, stride, n in cells])
@@ -46,15 +45,18 @@ class Detector:
         """For faces down to about a twentieth of the window."""
         return cls(model_files.FAR_DETECTOR, [(4, 1)])
 
+    @classmethod
+    def palms(cls) -> "Detector":
+        return cls(model_files.PALM_DETECTOR, [(8, 2), (16, 6)], lowest=0)
+
     def detect(self, image: np.ndarray, window: Window, mirror_edges: bool = False) -> list[Box]:
         """The boxes within `window`, which must have this detector's size, in `image`'s pixels."""
         offsets, logits = self._model(window.cut(image, mirror_edges, most_samples=2))
-        scores = expit(logits[:, 0])
-        fired = np.flatnonzero(scores > _LEAST_SCORE)
-        offsets, scores = offsets[fired].reshape(-1, 8, 2), scores[fired]
+        fired = np.flatnonzero(logits[:, 0] > _LEAST_LOGIT)
+        offsets, scores = offsets.reshape(len(offsets), -1, 2)[fired], probability(logits[fired, 0])
         sides = offsets[:, 1].mean(1) / window.zoom
         points = np.delete(offsets, 1, axis=1) + self._anchors[fired, None]
-        points = window.to_photo(points.reshape(-1, 2)).reshape(-1, 7, 2)
+        points = window.to_photo(points.reshape(-1, 2)).reshape(points.shape)
         return merge(
             [Box(p[0], side, p[1:], float(score)) for p, side, score in zip(points, sides, scores, strict=True)]
         )

@@ -39,7 +39,7 @@ class Identities:
         now = [_Person(found.centre, np.zeros(2), found.side, _looks(image, found), time) for found in sightings]
         known = {row: key for row, key in (known or {}).items() if key in self._people}
         keys = [key for key in self._people if key not in known.values()]
-        costs = np.array([[_cost(self._people[key], seen) for key in keys] for seen in now]).reshape(
+        costs = np.array([[_cost(self._people[key], seen, now) for key in keys] for seen in now]).reshape(
             len(now), len(keys)
         )
         costs[list(known)] = _SAME_PERSON
@@ -56,13 +56,14 @@ class Identities:
         return [matched[row] for row in range(len(now))]
 
 
-def _cost(before: _Person, seen: _Person) -> float:
+def _cost(before: _Person, seen: _Person, everyone: list[_Person]) -> float:
     gap = seen.time - before.time
     away = np.linalg.norm(seen.centre - before.centre - before.velocity * min(gap, 0.5)) / before.side
     moved = (away + 2 * abs(np.log(seen.side / before.side))) / (1 + 6 * gap)
     unlike = np.sqrt(max(0, 1 - np.sqrt(before.looks * seen.looks).sum(1).mean()))
-    # After a gap, place says little, and only a close likeness makes it the same person.
-    return float(moved + unlike * _LOOKS_WEIGHT * (1 + min(gap, 0.7)))
+    # After a gap only a close likeness makes it the same person, unless a neighbour's colours are mixed in.
+    beside = any(0 < np.linalg.norm(other.centre - seen.centre) < 2 * other.side for other in everyone)
+    return float(moved + unlike * _LOOKS_WEIGHT * (1 if beside else 1 + min(gap, 0.7)))
 
 
 def _looks(image: np.ndarray, found: Sighting) -> np.ndarray:

@@ -1,12 +1,17 @@
 """One of MediaPipe's models, run by LiteRT on one square picture at a time."""
 
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from facegan.errors import InputError
 from facegan.landmarks.model_files import model_file
+
+_STDERR = threading.Lock()
 
 
 class LiteModel:
@@ -18,7 +23,8 @@ class LiteModel:
             self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
         except ValueError as error:
             raise InputError(f"{path} is damaged; delete it, and it will be fetched again") from error
-        self._interpreter.allocate_tensors()
+        with _quiet():  # LiteRT announces its delegate, and has no setting for that
+            self._interpreter.allocate_tensors()
         (source,) = self._interpreter.get_input_details()
         self.size = int(source["shape"][1])
         self._input = self._interpreter.tensor(source["index"])
@@ -36,3 +42,19 @@ class LiteModel:
         # In a call of its own, because LiteRT won't run while a view of its memory is alive.
         np.multiply(picture, (1 - self._lowest) / 255, out=buffer)
         buffer += self._lowest
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    with _STDERR, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        kept = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(kept, 2)
+            os.close(kept)
+
+
+def probability(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)  # SciPy's would add a fifth to a cold start

@@ -13,6 +13,7 @@ from facegan.landmarks.point_maps import load_point_maps
 from facegan.landmarks.protocol import Sighting
 
 _SURE_BOX = 0.5
+_CLEAR_MM, _CLEARLY_BETTER = 4, 0.6
 _SMALLEST_TILE, _TILE_LEVELS, _TILE_STEP = 400, 2, 0.8
 _SMALLEST_FACE = 12  # pixels
 
@@ -22,12 +23,20 @@ class MediaPipeLandmarker:
         self._near, self._far, self._mesh, self._maps = Detector.near(), Detector.far(), MeshModel(), load_point_maps()
 
     def find(self, image: np.ndarray, thorough: bool = True, but_not: Sequence[Sighting] = ()) -> list[Sighting]:
-        """If it finds no upright face, a `thorough` search tries for ones on their side, upside down, or cut off."""
-        boxes = [box for box in self.boxes(image) if not any(box.covers(known.centre, known.side) for known in but_not)]
-        sightings = self._sight(image, boxes)
-        if thorough and not sightings:
-            sightings = [found for found in self._sight(image, self.awkward_boxes(image)) if found.confirmed]
+        """If it finds no clear face, a `thorough` search tries for ones on their side, upside down, or cut off."""
+        sightings = self._sight(image, _apart_from(self.boxes(image), but_not))
+        # The upright detectors fire on a face that is upside down too, and the mesh then comes out rough.
+        if thorough and not any(found.confirmed and found.error_mm < _CLEAR_MM for found in sightings):
+            for other in self._sight(image, _apart_from(self.awkward_boxes(image), but_not)):
+                same = [found for found in sightings if found.overlaps(other)]
+                if other.confirmed and all(other.error_mm < _CLEARLY_BETTER * found.error_mm for found in same):
+                    sightings = [found for found in sightings if not found.overlaps(other)] + [other]
         return sightings
+
+    def suspects(self, image: np.ndarray, but_not: Sequence[Sighting], look_hard: bool) -> list[Sighting]:
+        """Whatever a detector fires on, however faintly. To `look_hard` is to try sideways and cut-off faces too."""
+        boxes = merge(self.boxes(image) + (self.awkward_boxes(image) if look_hard else []))
+        return [self._in_box(image, box) for box in _apart_from(boxes, but_not)]
 
     def near(self, image: np.ndarray, points: np.ndarray) -> Sighting | None:
         """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""
@@ -69,6 +78,10 @@ class MediaPipeLandmarker:
         views = self._mesh.look_twice(image, self._mesh.window(box.centre, box.side, box.angle))
         present = max(view.presence for view in views) > PRESENT
         return self._maps.of_meshes(*views) if present else self._maps.of_box(box)
+
+
+def _apart_from(boxes: list[Box], faces: Sequence[Sighting]) -> list[Box]:
+    return [box for box in boxes if not any(box.covers(face.centre, face.side) for face in faces)]
 
 
 def _whole(image: np.ndarray, detector: Detector, margin: float = 1, angle: float = 0) -> Window:

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from facegan.geometry.window import Window, angle_of_down, turned_axes
 from facegan.landmarks import model_files
-from facegan.landmarks.litert import LiteModel
+from facegan.landmarks.litert import LiteModel, probability
 
 PRESENT = 0.5
 _MARGIN = 1.5  # the model was trained on windows this much larger than the face
@@ -43,4 +42,4 @@ class MeshModel:
         points = points.reshape(-1, 3) - [0.5, 0.5, 0]
         if in_mirror:
             points[:, 0] = window.size - 1 - points[:, 0]
-        return Mesh(window.to_photo(points), float(expit(logit.item())))
+        return Mesh(window.to_photo(points), float(probability(logit).item()))

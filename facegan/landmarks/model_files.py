@@ -1,4 +1,4 @@
-"""Google's MediaPipe face models (Apache-2.0), taken once out of the last wheel that holds them."""
+"""Google's MediaPipe face and hand models (Apache-2.0), taken once out of the last wheel that holds them."""
 
 import hashlib
 import os
@@ -17,7 +17,9 @@ from facegan.io.cache import cache_folder
 NEAR_DETECTOR = "face_detection/face_detection_short_range.tflite"
 FAR_DETECTOR = "face_detection/face_detection_full_range_sparse.tflite"
 MESH = "face_landmark/face_landmark.tflite"
-_MODELS = (NEAR_DETECTOR, FAR_DETECTOR, MESH)
+PALM_DETECTOR = "palm_detection/palm_detection_lite.tflite"
+HAND = "hand_landmark/hand_landmark_lite.tflite"
+_MODELS = (NEAR_DETECTOR, FAR_DETECTOR, MESH, PALM_DETECTOR, HAND)
 _DOWNLOAD = (
     "pip download --no-deps --only-binary=:all: --platform manylinux_2_28_x86_64 --python-version 3.11 "
     "mediapipe==0.10.21"
@@ -51,11 +53,11 @@ def _fetch(folder: Path) -> None:
 
 
 def _download(downloads: Path, folder: Path) -> Path:
-    print("Fetching MediaPipe's face models (35 MB, once)", file=sys.stderr)
+    print("Fetching MediaPipe's models (35 MB, once)", file=sys.stderr)
     command = [sys.executable, "-m", *_DOWNLOAD.split(), "--retries", "2", "--dest", str(downloads)]
     if subprocess.run(command, capture_output=True, check=False).returncode:
         raise InputError(
-            f"can't download MediaPipe's face models. Run `{_DOWNLOAD}` where there is a network, "
+            f"can't download MediaPipe's models. Run `{_DOWNLOAD}` where there is a network, "
             f"and put the wheel in {folder}"
         )
     return next(downloads.glob("*.whl"))

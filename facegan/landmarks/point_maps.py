@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import logit
 
 from facegan.facemodel.landmarks import MIRRORED
 from facegan.io.stored import StoredFormat
@@ -58,7 +57,8 @@ def doubts(views: np.ndarray, direct: Mesh, in_mirror: Mesh) -> np.ndarray:
     across = np.diff(in_mirror.points[_CHEEKS], axis=0)[0]
     width = np.linalg.norm(across)
     disagreement = np.linalg.norm(views[0] - views[1], axis=1).mean() / width
-    sureness = logit(np.clip(min(direct.presence, in_mirror.presence), 1e-4, 1 - 1e-7))
+    presence = np.clip(min(direct.presence, in_mirror.presence), 1e-4, 1 - 1e-7)
+    sureness = np.log(presence / (1 - presence))
     return np.array([np.log(disagreement + 0.005), (across[2] / width) ** 2, sureness, 1])
 
 

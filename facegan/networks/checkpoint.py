@@ -1,7 +1,6 @@
 """A trained generator as one safetensors file, with a record of the photos that it trained on."""
 
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,9 @@ from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
 from facegan.io.stored import StoredFormat
 from facegan.networks.generator import Generator, GeneratorSettings
+from facegan.networks.weights_file import WEIGHTS_FILE as WEIGHTS_FILE
+from facegan.networks.weights_file import weights_file
 
-WEIGHTS_FILE = "model.safetensors"
-RELEASE = "release"  # in place of a path: the shipped model
 _FORMAT = StoredFormat("checkpoint", 2)
 
 
@@ -30,10 +29,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: str | Path) -> "Checkpoint":
         """`path` is the file, its run's folder, or `release`. The generator is on the CPU, in evaluation mode."""
-        path = release_file() if path == RELEASE else Path(path).expanduser()
-        if path.suffix == ".ckpt" and path.is_file():
-            raise InputError(f"{path} is for resuming; the weights are in {path.with_name(WEIGHTS_FILE)}")
-        path = path / WEIGHTS_FILE if path.is_dir() else path
+        path = weights_file(path)
         arrays, header = _FORMAT.read(path)
         arrays = {
             name: array.astype(np.float32) if array.dtype == np.float16 else array for name, array in arrays.items()
@@ -46,10 +42,6 @@ class Checkpoint:
         except (KeyError, TypeError, RuntimeError, InputError) as error:
             raise InputError(f"{path} doesn't hold the generator that its header describes: {error}") from error
         return cls(generator.eval(), trained_on)
-
-
-def release_file() -> Path:
-    return Path(str(files("facegan.checkpoints") / "release.safetensors"))
 
 
 def _compact(array: np.ndarray) -> np.ndarray:

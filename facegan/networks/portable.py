@@ -1,17 +1,19 @@
 """The generator as one function of plain arrays, and that function as an ONNX graph."""
 
+import json
 import logging
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from facegan.facemodel.face import EXPRESSION_COUNT
+from facegan.facemodel.head import load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.networks.generator import Generator
 
-INPUTS = ("crops", "landmarks", "landmark_error_mm")
 _DEPTH_ERROR_MM = 1.7  # what is left with exact landmarks and no locator to say more
 
 
@@ -25,6 +27,7 @@ class Outputs(NamedTuple):
     translation: Tensor  # (B, 3)
     expression: Tensor  # (B, 52)
     error_mm: Tensor  # (B,)
+    vertices: Tensor  # (B, V, 3): `shape` in the crop's image frame
 
 
 class Portable(nn.Module):
@@ -41,24 +44,39 @@ class Portable(nn.Module):
         error = (
             result.verdict.log_error.exp() if result.verdict else (2 * landmark_error_mm**2 + _DEPTH_ERROR_MM**2).sqrt()
         )
-        return Outputs(result.finest, own[:, :LANDMARK_COUNT], *pose, coefficients[:, -EXPRESSION_COUNT:], error)
+        expression = coefficients[:, -EXPRESSION_COUNT:]
+        return Outputs(result.finest, own[:, :LANDMARK_COUNT], *pose, expression, error, result.vertices)
 
 
 def as_onnx(generator: Generator, any_batch: bool) -> bytes:
-    """`Portable`, for any batch size. It takes about half a minute. Its one matrix inverse needs ONNX Runtime."""
+    """`Portable`, for batches of one or of any size. Its one matrix inverse needs ONNX Runtime."""
     size, count = generator.settings.image_size, 2 if any_batch else 1
-    points = generator.face_model.landmark_mean[:, :2].repeat(count, 1, 1) * size / 200 + size / 2
-    example = (torch.zeros(count, size, size, 3, dtype=torch.uint8), points, torch.ones(count))
+    example = {
+        "crops": torch.zeros(count, size, size, 3, dtype=torch.uint8),
+        "landmarks": generator.face_model.landmark_mean[:, :2].repeat(count, 1, 1) * size / 200 + size / 2,
+        "landmark_error_mm": torch.ones(count),
+    }
+    about = {"triangles": generator.triangles.tolist(), "expression_names": load_head_model().expression_names}
+    return export_onnx(Portable(generator), example, Outputs._fields, any_batch, about)
+
+
+def export_onnx(
+    module: nn.Module, example: dict[str, Tensor], outputs: Sequence[str], any_batch: bool, about: dict | None = None
+) -> bytes:
+    """`example` holds the inputs by name. Each entry of `about` goes into the metadata as JSON."""
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            Portable(generator).eval(),
-            example,
-            input_names=INPUTS,
-            output_names=Outputs._fields,
-            dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(INPUTS) if any_batch else None,
+            module.eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=outputs,
+            dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(example) if any_batch else None,
             verbose=False,
         )
     assert program is not None
+    program.model.metadata_props.update({name: json.dumps(value) for name, value in (about or {}).items()})
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths in them
     return program.model_proto.SerializeToString()

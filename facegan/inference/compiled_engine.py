@@ -1,0 +1,75 @@
+"""A generator as an ONNX graph, kept in the cache folder. Once that is there, nothing here imports torch."""
+
+import hashlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+
+from facegan.errors import InputError
+from facegan.inference.layout import Layout
+from facegan.io.cache import cache_folder
+from facegan.io.stored import StoredFormat
+from facegan.networks.weights_file import weights_file
+
+if TYPE_CHECKING:
+    from facegan.networks.generator import Generator
+
+_FORMAT = StoredFormat("compiled model", 1)
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3  # these graphs are too small to gain from more
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+class CompiledEngine:
+    device = "cpu"
+
+    def __init__(self, checkpoint: str | Path) -> None:
+        self._weights = weights_file(checkpoint)
+        self._generator: Generator | None = None
+        arrays, header = self._compiled()
+        self._session = open_session(arrays.pop("graph").tobytes())
+        self._inputs = [source.name for source in self._session.get_inputs()]
+        self.image_size, self.can_see = header["image_size"], header["can_see"]
+        self.layout = Layout(**arrays, **header["layout"])
+
+    def in_torch(self) -> "Generator":
+        from facegan.networks.checkpoint import Checkpoint
+
+        self._generator = self._generator or Checkpoint.load(self._weights).generator
+        return self._generator
+
+    def __call__(self, crops: np.ndarray, landmarks: np.ndarray, errors_mm: np.ndarray) -> list[np.ndarray]:
+        faces = zip(crops[:, None], landmarks[:, None], errors_mm[:, None], strict=True)
+        each = [self._session.run(None, dict(zip(self._inputs, face, strict=True))) for face in faces]
+        return [np.concatenate(parts) for parts in zip(*each, strict=True)]
+
+    def _compiled(self) -> tuple[dict[str, np.ndarray], dict]:
+        if not self._weights.is_file():
+            raise InputError(f"{self._weights}: no such checkpoint file")
+        name = hashlib.sha256(self._weights.read_bytes()).hexdigest()[:16]
+        path = cache_folder() / "compiled" / f"{name}-{_FORMAT.version}-{onnxruntime.__version__}.safetensors"
+        if not path.is_file():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
+                if not path.is_file():
+                    self._compile(path)
+        return _FORMAT.read(path)
+
+    def _compile(self, path: Path) -> None:
+        from facegan.inference.torch_engine import TorchEngine
+        from facegan.networks.portable import as_onnx
+
+        source = TorchEngine(self.in_torch(), "cpu")
+        print("Compiling the model for the CPU (under a minute, once)", file=sys.stderr)
+        arrays = {name: value for name, value in vars(source.layout).items() if isinstance(value, np.ndarray)}
+        rest = {name: value for name, value in vars(source.layout).items() if name not in arrays}
+        graph = np.frombuffer(as_onnx(source.generator, any_batch=False), np.uint8)
+        header = {"image_size": source.image_size, "can_see": source.can_see, "layout": rest}
+        _FORMAT.write(path, {**arrays, "graph": graph}, header)

@@ -1,0 +1,43 @@
+"""Hands near a face, by MediaPipe's palm detector and hand model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facegan.geometry.window import Window, angle_of_down, turned_axes
+from facegan.landmarks import model_files
+from facegan.landmarks.detector import Box, Detector
+from facegan.landmarks.litert import LiteModel
+
+WRIST, KNUCKLES = 0, [5, 9, 13, 17]
+FINGERS = np.arange(1, 21).reshape(5, 4)  # from the thumb, each from its root to its tip
+_PRESENT, _MOST = 0.5, 4
+_REACH = 3.6  # the side of the square that is searched, in faces
+
+
+class HandFinder:
+    def __init__(self) -> None:
+        self._palms, self._model = Detector.palms(), LiteModel(model_files.HAND, lowest=0)
+
+    def near(
+        self, image: np.ndarray, centre: np.ndarray, side: float, before: Sequence[np.ndarray] = ()
+    ) -> list[np.ndarray]:
+        """The 21 joints (21, 2) of each hand round the face at `centre`. Hands from the frame `before` are followed."""
+        search = Window(centre + np.array([0, 0.3 * side]), _REACH * side, 0, self._palms.size)
+        windows = [*map(self._round_palm, self._palms.detect(image, search)), *map(self._round_joints, before)]
+        hands: list[np.ndarray] = []
+        for window in windows[:_MOST]:
+            if all(np.linalg.norm(window.centre - hand.mean(0)) > window.side / 5 for hand in hands):
+                joints, presence, *_ = self._model(window.cut(image, most_samples=2))
+                if presence.item() > _PRESENT:
+                    hands.append(window.to_photo(joints.reshape(-1, 3)[:, :2] - 0.5))
+        return hands
+
+    def _round_palm(self, palm: Box) -> Window:
+        angle = angle_of_down(palm.keypoints[0] - palm.keypoints[2])
+        return Window(palm.centre - turned_axes(angle)[:, 1] * palm.side / 2, 2.6 * palm.side, angle, self._model.size)
+
+    def _round_joints(self, joints: np.ndarray) -> Window:
+        low, high = joints.min(0), joints.max(0)
+        angle = angle_of_down(joints[WRIST] - joints[KNUCKLES].mean(0))
+        return Window((low + high) / 2, 1.9 * float((high - low).max()), angle, self._model.size)

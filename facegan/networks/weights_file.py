@@ -1,0 +1,19 @@
+"""Where a checkpoint's weights are. This needs no torch."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from facegan.errors import InputError
+
+WEIGHTS_FILE = "model.safetensors"
+RELEASE = "release"  # in place of a path: the shipped model
+
+
+def weights_file(checkpoint: str | Path) -> Path:
+    """`checkpoint` is the file, its run's folder, or `release`."""
+    if checkpoint == RELEASE:
+        return Path(str(files("facegan.checkpoints") / "release.safetensors"))
+    path = Path(checkpoint).expanduser()
+    if path.suffix == ".ckpt" and path.is_file():
+        raise InputError(f"{path} is for resuming; the weights are in {path.with_name(WEIGHTS_FILE)}")
+    return path / WEIGHTS_FILE if path.is_dir() else path

@@ -1,0 +1,67 @@
+import csv
+import importlib.util
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+from facegan.io.video import Video, write_video
+
+
+def rows_of(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_one_bad_file_is_reported_and_the_rest_go_on(cli, portrait):
+    Path("in").mkdir()
+    Path("in/a.jpg").write_bytes(b"not a photo")
+    Image.new("RGB", (99, 99)).save("in/b.png")
+    Image.fromarray(portrait).save("in/c.png")
+    status, _, errors = cli("reconstruct", "in", "-o", "out", "--format", "obj", "--overlay")
+    assert status == 1 and "a.jpg can't be read" in errors and "b.png: no face found" in errors
+    assert {path.name.split(".")[0] for path in Path("out").iterdir()} == {"c"} and Path("out/c.obj").exists()
+    assert float(rows_of("out/c.faces.csv")[0]["mouthSmileLeft"]) > 0.3
+
+
+def test_a_landmark_file_takes_the_place_of_detection(cli, samples):
+    Image.fromarray(samples[0].image).save("photo.png")
+    np.savetxt("points.txt", samples[0].landmarks[:, :2])
+    assert cli("reconstruct", "photo.png", "-o", "out", "--landmarks", "points.txt")[0] == 0
+    assert float(rows_of("out/photo.faces.csv")[0]["x_30"]) == pytest.approx(samples[0].landmarks[30, 0], abs=1.5)
+
+
+def test_a_video_is_steadied_and_keeps_its_ids(cli, portrait):
+    random, pair = np.random.default_rng(0), np.hstack([portrait, portrait[:, ::-1] // 4 * 3])
+    with write_video(Path("pair.mp4"), Fraction(30)) as add:
+        for frame in range(12):
+            add((pair + random.normal(0, 12, pair.shape)).clip(0, 255).astype(np.uint8), frame / 30)
+    jitter = {}
+    for name in ("smooth", "no-smooth"):
+        assert cli("reconstruct", "pair.mp4", "-o", name, f"--{name}", "--every", 12, "--overlay")[0] == 0
+        noses = [[float(row["x_30"]) for row in rows_of(f"{name}/pair/faces.csv") if row["face_id"] == n] for n in "01"]
+        assert np.shape(noses) == (2, 12) and np.ptp(noses, axis=1).max() < 10
+        jitter[name] = abs(np.diff(noses)[:, 2:-2]).mean()
+    assert jitter["smooth"] < 0.6 * jitter["no-smooth"]
+    assert len(list(Video("smooth/pair/overlay.mp4"))) == 12 and Path("smooth/pair/face1_000000.glb").exists()
+
+
+def test_the_exported_model_takes_any_batch_and_equals_the_reconstructor(cli, reconstructor, samples):
+    assert cli("export", "-o", "model.onnx")[0] == 0
+    assert str(Path(__file__).parents[2]).encode() not in Path("model.onnx").read_bytes()
+    spec = importlib.util.spec_from_file_location("example", Path(__file__).parents[2] / "examples" / "onnx_alone.py")
+    spec.loader.exec_module(example := importlib.util.module_from_spec(spec))
+    session, sample = onnxruntime.InferenceSession("model.onnx"), samples[2]
+    ours = example.reconstruct(session, sample.image, sample.landmarks[:, :2])
+    (theirs,) = reconstructor(sample.image, sample.landmarks[:, :2])
+    np.testing.assert_allclose(ours["vertices"], theirs.vertices, atol=0.1)
+    np.testing.assert_allclose(ours["expression"], theirs.weights, atol=0.02)
+
+    crops = np.stack([own.image[:113, :113] for own in samples[:3]])
+    inputs = (crops, np.stack([own.landmarks[:, :2] for own in samples[:3]], dtype="f4"), np.ones(3, "f4"))
+    batch = session.run(None, dict(zip(("crops", "landmarks", "landmark_error_mm"), inputs, strict=True)))
+    for exported, own in zip(batch, reconstructor.estimator.engine(*inputs), strict=True):
+        np.testing.assert_allclose(exported, own, atol=0.02)

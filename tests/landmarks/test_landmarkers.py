@@ -1,0 +1,56 @@
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from facegan.errors import InputError
+from facegan.landmarks import model_files
+from facegan.landmarks.fan import FanLandmarker
+from facegan.landmarks.following import Identities
+from facegan.landmarks.hands import HandFinder
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.protocol import Sighting
+from facegan.metrics import nme
+
+
+def test_mediapipes_points_are_mapped_onto_ours(samples):
+    landmarker, frontal = MediaPipeLandmarker(), [sample for sample in samples if abs(sample.yaw) < 30]
+    found = [(landmarker.find(sample.image), sample.landmarks[:, :2]) for sample in frontal]
+    assert np.median([nme(own[0].points, truth) if own else 99 for own, truth in found]) < 4
+
+
+def test_a_face_is_not_taken_for_a_hand(portrait):
+    assert HandFinder().near(portrait, np.array([128, 120]), 90) == []
+
+
+def test_without_a_network_the_error_says_what_to_fetch_and_where_to_put_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACEGAN_MEDIAPIPE", str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    with pytest.raises(InputError, match=f"pip download .*mediapipe==0.10.21.* put the wheel in {tmp_path}"):
+        model_files.model_file(model_files.MESH)
+
+
+def test_another_wheel_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACEGAN_MEDIAPIPE", str(tmp_path))
+    zipfile.ZipFile(tmp_path / "mediapipe-0.10.21.whl", "w").close()
+    with pytest.raises(InputError, match="SHA-256"):
+        model_files.model_file(model_files.MESH)
+
+
+def test_fan_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "face_alignment", None)
+    with pytest.raises(InputError, match="pip install face-alignment"):
+        FanLandmarker()
+
+
+def test_people_keep_their_numbers_when_they_come_back_in_each_others_places():
+    def scene(*colours):
+        return np.hstack([np.full((100, 100, 3), colour, np.uint8) for colour in colours])
+
+    left, right = (Sighting(np.array([[35, 35], [65, 65]]) + np.array([x, 0])) for x in (0, 100))
+    identities, red, blue = Identities(), (200, 40, 40), (40, 40, 200)
+    assert identities.assign(scene(red, blue), 0, [left, right]) == [0, 1]
+    assert identities.assign(scene(blue, red), 5, [left, right]) == [1, 0]
+    assert identities.assign(scene((40, 200, 40), red), 9, [left, right]) == [2, 0]
