@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from facegan.cli import aam, download, reconstruct, track
+from facegan.cli import aam, anonymize, describe, download, export, reconstruct, track
 from facegan.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +16,10 @@ app = typer.Typer(
 )
 app.command()(reconstruct.reconstruct)
 app.command()(track.track)
+app.command()(describe.describe)
+app.command()(anonymize.anonymize)
 app.add_typer(aam.app, name="aam")
+app.command()(export.export)
 app.command()(download.download)
 
 

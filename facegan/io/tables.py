@@ -15,7 +15,7 @@ def open_csv(path: Path, columns: Iterable[str]) -> Iterator[Callable[[Row], Non
     """A function that adds a row. A missing value is an empty cell. The file appears when the block ends well."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, list(columns))
-        writer.writeheader()
+        writer.writerow({name: _as_text(name) for name in writer.fieldnames})
         yield lambda row: writer.writerow({key: _as_text(value) for key, value in row.items()})
 
 

@@ -34,6 +34,7 @@ class Acting:
     expression: np.ndarray  # (52,)
     angles: tuple[float, float, float]  # yaw, pitch and roll
     shift: np.ndarray  # (3,) millimetres from the picture's middle
+    glasses: bool = True  # whether they may be wearing any
 
 
 def render_portrait(
@@ -42,7 +43,9 @@ def render_portrait(
     person = draw_person(random, head, acting.expression if acting else None)
     angles = acting.angles if acting else draw_angles(random, turned_share)
     rotation = rotation_from_angles(*angles)
-    pieces = draw_hair(random, head, person) + draw_occluders(random, person, rotation, loose=not acting)
+    pieces = draw_hair(random, head, person)
+    if not acting or acting.glasses:
+        pieces += draw_occluders(random, person, rotation, loose=not acting)
     vertices, triangles, attributes = _assemble(random, head, person, pieces)
     vertices, face = (np.einsum("ij,nj->ni", rotation.astype(np.float32), v) for v in (vertices, person.face))
     centre = (face.min(0) + face.max(0)) / 2 + random.normal(0, 4, 3).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Replacing the faces in a video, and obscuring what can't be replaced."""

@@ -1,0 +1,158 @@
+"""A video in, the same video with other faces out."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from facegan.errors import InputError
+from facegan.expression.anonymising.compositing import obscure_frame, obscure_head, replace_face
+from facegan.expression.anonymising.cover import Cover, plan_covers
+from facegan.expression.anonymising.donor_file import kept_seed, new_seed
+from facegan.expression.anonymising.performance import Donor, Performance
+from facegan.expression.anonymising.photo_donor import PhotoDonor
+from facegan.expression.anonymising.survey import Survey
+from facegan.expression.anonymising.synthetic_donor import SyntheticDonor
+from facegan.expression.measuring import profile_weights, with_meshes
+from facegan.expression.neutral import resting_weights
+from facegan.expression.unit_photos import read_units
+from facegan.inference.reconstructor import Reconstructor
+from facegan.io.prefetch import prefetched
+from facegan.io.video import Frame, Video, write_video
+from facegan.landmarks.hands import HandFinder
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.protocol import Sighting
+from facegan.tracking.calibration import Counted
+from facegan.tracking.signer import Signer
+from facegan.tracking.tracker import Tracker
+
+_WORTH_A_LOOK = 6  # places on the tracker's map, for the hand model to be asked
+
+
+@dataclass
+class Tally:
+    """Of frames. Each counts as one of `replaced` and `obscured`."""
+
+    replaced: int = 0  # with at least one donor's face
+    obscured: int = 0  # with none
+    whole: int = 0  # of those obscured: in which the whole frame is
+    with_others_obscured: int = 0  # of those replaced: in which some other head is obscured
+
+    def __str__(self) -> str:
+        return (
+            f"{self.replaced} frames replaced ({self.with_others_obscured} with another head obscured), "
+            f"{self.obscured} obscured ({self.whole} wholly)"
+        )
+
+
+class Anonymizer:
+    def __init__(
+        self,
+        model: Reconstructor | None = None,
+        signer: str | Path | None = None,
+        units: str | Path | None = None,
+        donor: str | Path | None = None,
+        method: str = "projection",
+    ) -> None:
+        """`signer` is a profile, with which the most prominent person keeps one donor across videos.
+
+        With folders of their `units` and of a `donor`'s, they get that donor's face by `method`.
+        """
+        if (units is None) != (donor is None):
+            raise InputError("a donor's photos and the person's own go together; give both units and donor, or neither")
+        self._model = model = model or Reconstructor.from_pretrained()
+        self._photo_donor = None
+        if units is not None and donor is not None:
+            if Path(units).expanduser().resolve() == Path(donor).expanduser().resolve():
+                raise InputError(f"the donor's photos are the person's own, {units}")
+            self._photo_donor = PhotoDonor(read_units(model, units), read_units(model, donor), method)
+        self._profile, self._tracker = signer and Path(signer).expanduser(), Tracker(signer=signer)
+        self._landmarker, self._hands = MediaPipeLandmarker(), HandFinder()
+
+    def anonymize(
+        self,
+        video: str | Path,
+        output: str | Path,
+        start: float = 0,
+        end: float | None = None,
+        audio: bool = False,
+        metadata: bool = False,
+        counted: Counted = lambda frames, *_: frames,
+    ) -> Tally:
+        """Writes an MP4, which appears only when it is whole."""
+        frames, output = Video(video, start, end), Path(output).expanduser()
+        if output.exists() and output.samefile(frames.path):
+            raise InputError(f"{output} is the video itself, which is never overwritten")
+        if output.suffix.lower() != ".mp4" or output.is_dir():
+            raise InputError(f"{output} must be a file that ends in .mp4")
+        survey = Survey(self._model, self._landmarker, self._photo_donor.read if self._photo_donor else None)
+        # The file has no name, so it holds only what this process put there, and goes when it ends.
+        with (
+            tempfile.TemporaryFile() as spool,
+            write_video(
+                output, frames.rate, "veryfast", frames if audio else None, frames if metadata else None
+            ) as add,
+        ):
+            models = self._tracker.calibrate(frames, counted)
+            tracked = self._tracker.follow(counted(frames, frames.expected_frames, "Tracking"), models)
+            for frame, meshes in with_meshes(self._model, tracked):
+                pickle.dump(survey.add(frame, meshes), spool)
+            spool.seek(0)
+            covers = plan_covers(survey.evidence, frame.image.shape[1::-1], float(1 / frames.rate))
+            again = counted(frames, len(covers), "Replacing")
+            script = ((frame, cover, pickle.load(spool)) for frame, cover in zip(again, covers, strict=True))
+            return self._draw(script, self._cast(survey), add)
+
+    def _cast(self, survey: Survey) -> dict[int, Donor]:
+        donors: dict[int, Donor] = {}
+        names = self._model.estimator.layout.expression_names
+        for person, habits in sorted(survey.people.items(), key=lambda entry: -entry[1].prominence):
+            weights, seed, is_main = np.array(habits.weights), new_seed(), not donors
+            if is_main and self._profile:
+                seed = kept_seed(self._profile)
+                weights = (
+                    profile_weights(self._model, Signer.load(self._profile)) if self._profile.exists() else weights
+                )
+            landmarks, skin = (np.median(part, axis=0) for part in zip(*habits.performances, strict=True))
+            synthetic = SyntheticDonor(seed, resting_weights(weights, names), landmarks, skin)
+            donors[person] = self._photo_donor if is_main and self._photo_donor else synthetic
+        return donors
+
+    def _draw(
+        self,
+        script: Iterable[tuple[Frame, Cover, list[Performance]]],
+        donors: dict[int, Donor],
+        add: Callable[[np.ndarray, float], None],
+    ) -> Tally:
+        tally = Tally()
+        for frame, cover, performances, hands in prefetched(self._with_hands(script)):
+            picture = frame.image.copy()
+            for x, y, side in cover.heads:
+                obscure_head(picture, np.array([x, y]), side)
+            if cover.everything:
+                obscure_frame(picture)
+            for performance in [] if cover.everything else sorted(performances, key=lambda own: own.pose.scale):
+                replace_face(picture, frame.image, performance, donors[performance.person], hands[performance.person])
+            add(picture, frame.time)
+            replaced = bool(performances) and not cover.everything
+            tally.replaced, tally.obscured = tally.replaced + replaced, tally.obscured + (not replaced)
+            tally.whole += cover.everything
+            tally.with_others_obscured += replaced and bool(cover.heads)
+        return tally
+
+    def _with_hands(
+        self, script: Iterable[tuple[Frame, Cover, list[Performance]]]
+    ) -> Iterator[tuple[Frame, Cover, list[Performance], dict[int, list[np.ndarray]]]]:
+        hands: dict[int, list[np.ndarray]] = {}
+        for frame, cover, performances in script:
+            before, hands = hands, {own.person: [] for own in performances}
+            for own in performances:
+                if own.occluded or len(own.hidden) >= _WORTH_A_LOOK:
+                    face = Sighting(own.pose.apply(own.landmarks)[:, :2])
+                    hands[own.person] = self._hands.near(
+                        frame.image, face.centre, face.side, before.get(own.person, [])
+                    )
+            yield frame, cover, performances, hands

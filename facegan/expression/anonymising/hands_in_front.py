@@ -1,0 +1,54 @@
+"""Which pixels over a face are a hand's.
+
+Two witnesses are asked: the hand model, and the tracker's map of what isn't face. Either can take skin for a hand, so
+a pixel is shown as filmed only if both agree. On the word of one, it gets the hand's colour and no detail.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from facegan.landmarks.hands import FINGERS, KNUCKLES, WRIST
+
+_FINGER_MM, _WRIST_MM = 21, 50
+_HIDDEN_MM = 5  # round each place on the tracker's map
+_LEAST_MM2 = 700  # of something that only the tracker sees
+_MOST_SHOWN = 0.6  # of the face; with more, the likelier story is that both witnesses are wrong
+
+
+def hand_masks(
+    hands: Sequence[np.ndarray], hidden: np.ndarray, face: np.ndarray, pixels_per_mm: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`hands` (21, 2) each and `hidden` (H, 2) are in the pixels of `face` (S, S), where the tracker has a say.
+
+    Returns where the picture may be shown, and where something is in front of the face; both (S, S) bool.
+    """
+    drawn, mapped = np.zeros((2, *face.shape), np.uint8)
+    for joints in hands:
+        _draw_hand(drawn, joints, pixels_per_mm)
+    columns, rows = hidden.round().astype(int).clip(0, len(face) - 1).T
+    mapped[rows, columns] = 1
+    reach = 2 * round(_HIDDEN_MM * pixels_per_mm) + 1
+    mapped = cv2.dilate(mapped, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+    shown = (drawn > 0) & ((mapped > 0) | ~face)
+    if (shown & face).sum() > _MOST_SHOWN * face.sum():
+        shown &= ~face
+    return shown, drawn > 0 if drawn[face].any() else _from_outside(mapped, face, _LEAST_MM2 * pixels_per_mm**2)
+
+
+def _draw_hand(mask: np.ndarray, joints: np.ndarray, pixels_per_mm: float) -> None:
+    wrist = joints[WRIST]
+    forearm = np.array([wrist, 2.2 * wrist - 1.2 * joints[KNUCKLES].mean(0)])
+    palm = cv2.convexHull(joints[[WRIST, 1, 2, *KNUCKLES]].astype(np.float32))[:, 0]
+    cv2.fillConvexPoly(mask, palm.round().astype(np.int32), (1,))
+    for paths, width in (([*joints[FINGERS], np.vstack([palm, palm[:1]])], _FINGER_MM), ([forearm], _WRIST_MM)):
+        lines = [path.round().astype(np.int32) for path in paths]
+        cv2.polylines(mask, lines, False, (1,), max(1, round(width * pixels_per_mm)))
+
+
+def _from_outside(mapped: np.ndarray, face: np.ndarray, least_pixels: float) -> np.ndarray:
+    """The large patches of `mapped` that reach the face's edge, as anything held in front of it must."""
+    _, labels, sizes, _ = cv2.connectedComponentsWithStats(mapped)
+    at_edge = np.unique(labels[~face & (mapped > 0)])
+    return np.isin(labels, at_edge[sizes[at_edge, cv2.CC_STAT_AREA] > least_pixels])

@@ -1,0 +1,48 @@
+"""A donor known from photos of the same units as the person's own."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from facegan.errors import InputError
+from facegan.expression.anonymising.light import GAMMA
+from facegan.expression.anonymising.performance import Performance
+from facegan.expression.anonymising.transfer import Transfer
+from facegan.expression.chart import Chart
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.geometry.window import Window
+from facegan.inference.face import Face
+
+_SIZE = 128
+_SHAPE_WEIGHT = 0.7  # per millimetre; an expression then weighs about as much in shape as in texture
+_SHAPE = 3 * LANDMARK_COUNT
+
+
+class PhotoDonor:
+    def __init__(self, own: Mapping[str, Face], donor: Mapping[str, Face], method: str) -> None:
+        """Both are as `read_units` gives them."""
+        if unpaired := sorted(own.keys() ^ donor.keys()):
+            raise InputError(f"the person and the donor need photos of the same units; only one has {unpaired[0]}")
+        self._chart = Chart(next(iter(own.values())).layout, _SIZE)
+        tables = [np.stack([self.vector(faces[name]) for name in own]) for faces in (own, donor)]
+        self.transfer, self._last_clear = Transfer(method, *tables), tables[0][0]
+
+    def vector(self, face: Face) -> np.ndarray:
+        """(D,): the shape, then the texture."""
+        texture = self._chart.texture(face.image, face.landmarks[:, :2])
+        return np.concatenate([face.shape_landmarks.ravel() * _SHAPE_WEIGHT, texture.ravel()], dtype=np.float32)
+
+    def read(self, face: Face, occluded: bool) -> np.ndarray:
+        """(K,) for a `Performance`. Behind a hand the shape goes on, and the texture is held."""
+        vector = self.vector(face)
+        if occluded:
+            vector[_SHAPE:] = self._last_clear[_SHAPE:]
+        self._last_clear = vector
+        return self.transfer.coefficients(vector)
+
+    def draw(self, performance: Performance, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        assert performance.units is not None
+        shape, texture = np.split(self.transfer.render(performance.units), [_SHAPE])
+        landmarks = window.from_photo(performance.pose.apply(shape.reshape(-1, 3) / _SHAPE_WEIGHT)[:, :2])
+        colours, covered = self._chart.draw(texture.reshape(_SIZE, _SIZE, 3), landmarks, window.size)
+        return (colours * 255 * performance.light[0].clip(0) ** (1 / GAMMA)).clip(0, 255), covered

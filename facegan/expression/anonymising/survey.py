@@ -1,0 +1,115 @@
+"""The first pass over a video: what each face does, and where any other face is."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from facegan.expression.action_units import landmarks_of
+from facegan.expression.anonymising.cover import Evidence, Spot
+from facegan.expression.anonymising.light import measure_light
+from facegan.expression.anonymising.performance import Performance, outline_of
+from facegan.expression.measuring import in_view
+from facegan.inference.face import Face
+from facegan.inference.reconstructor import Reconstructor
+from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.protocol import Sighting
+from facegan.tracking.records import OCCLUDED, TrackedFace, TrackedFrame
+
+# Beyond these a face is obscured, not replaced.
+_MOST_ERROR_MM, _MOST_YAW, _LEAST_CONFIDENCE = 9, 60, 0.3
+_LOOK_HARD_EVERY = 4  # frames
+_CUT = 0.1  # the mean change of a thumbnail, as a share of white
+_LIGHT_MEMORY = 0.75  # per frame
+_MOST_SAMPLES = 1000
+
+
+@dataclass
+class Habits:
+    """A sample of one person's frames, spread evenly however many they are."""
+
+    weights: list[np.ndarray] = field(default_factory=list)  # (52,) each, with NaN where unseen
+    performances: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # neutral landmarks, and skin
+    prominence: float = 0
+    _seen: int = 0
+    _stride: int = 1
+
+    def add(self, face: Face, seen: np.ndarray, light: np.ndarray) -> None:
+        self.prominence += face.pose.scale
+        if self._seen % self._stride == 0:
+            neutral = face.shape_landmarks - np.tensordot(face.weights.clip(0, 1), face.layout.morphs[:, :68], 1)
+            self.weights.append(np.where(seen, face.weights, np.nan))
+            self.performances.append((neutral, light[0]))
+        self._seen += 1
+        if len(self.weights) > _MOST_SAMPLES:
+            del self.weights[1::2], self.performances[1::2]
+            self._stride *= 2
+
+
+class Survey:
+    def __init__(
+        self,
+        model: Reconstructor,
+        landmarker: MediaPipeLandmarker,
+        read_units: Callable[[Face, bool], np.ndarray] | None,
+    ) -> None:
+        self._model, self._landmarker, self._read_units = model, landmarker, read_units
+        self._landmarks = landmarks_of(model.estimator.layout.expression_names)
+        self.evidence: list[Evidence] = []
+        self.people: dict[int, Habits] = defaultdict(Habits)
+        self._lights: dict[int, np.ndarray] = {}
+        self._thumbnail = np.zeros((12, 16, 3), np.uint8)
+
+    def add(self, frame: TrackedFrame, meshes: dict[int, Face]) -> list[Performance]:
+        """Returns the faces that can be replaced."""
+        before = self._thumbnail
+        self._thumbnail = cv2.resize(
+            np.ascontiguousarray(frame.image[::4, ::4]), (16, 12), interpolation=cv2.INTER_AREA
+        )
+        after_cut = bool(cv2.absdiff(before, self._thumbnail).mean() > 255 * _CUT)
+        performances, spots, followed, lights = [], [], [], {}
+        for tracked in frame.faces:
+            if tracked.points is not None:
+                face = meshes.get(tracked.id)
+                if face and _is_sure(tracked, face):
+                    performances.append(self._perform(tracked, face))
+                    followed.append(Sighting(face.landmarks[:, :2]))
+                    lights[face.id] = performances[-1].light
+                spots.append(_spot(Sighting(tracked.points), sure=True, replaced=tracked.id in lights))
+        self._lights = lights
+        look_hard = after_cut or len(self.evidence) % _LOOK_HARD_EVERY == 0
+        self.evidence.append(Evidence(frame.time, after_cut, spots + self._others(frame.image, followed, look_hard)))
+        return performances
+
+    def _perform(self, tracked: TrackedFace, face: Face) -> Performance:
+        occluded, light = tracked.status == OCCLUDED, self._lights.get(face.id)
+        if light is None or not occluded:
+            now = measure_light(face)
+            light = now if light is None else _LIGHT_MEMORY * light + (1 - _LIGHT_MEMORY) * now
+        self.people[face.id].add(face, in_view(tracked, self._landmarks), light)
+        assert tracked.points is not None
+        outline = outline_of(face, tracked.points)
+        hidden = np.empty((0, 2), np.float32) if tracked.hidden is None else tracked.hidden
+        units = self._read_units(face, occluded) if self._read_units else None
+        return Performance(
+            face.id, face.pose, face.shape_landmarks, face.weights, light, outline, occluded, hidden, units
+        )
+
+    def _others(self, image: np.ndarray, followed: list[Sighting], look_hard: bool) -> list[Spot]:
+        """The tracker looks for newcomers only now and then, and only for whole, upright ones."""
+        suspects = self._landmarker.suspects(image, followed, look_hard)
+        doubtful = [found for found in suspects if look_hard and not found.confirmed]
+        (faces,) = self._model.from_sightings([image], [doubtful])
+        recognised = [found for found, face in zip(doubtful, faces, strict=True) if face]
+        return [_spot(found, found.confirmed or any(found is other for other in recognised)) for found in suspects]
+
+
+def _is_sure(tracked: TrackedFace, face: Face) -> bool:
+    return face.error_mm < _MOST_ERROR_MM and abs(face.pose.yaw) < _MOST_YAW and tracked.confidence > _LEAST_CONFIDENCE
+
+
+def _spot(found: Sighting, sure: bool, replaced: bool = False) -> Spot:
+    x, y = found.centre.tolist()
+    return Spot(x, y - 0.12 * found.side, found.side, sure, replaced)  # the landmarks leave out the forehead

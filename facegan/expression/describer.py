@@ -1,0 +1,118 @@
+"""A video in, the intensity of each unit in every frame out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from facegan.errors import InputError
+from facegan.expression.action_units import landmarks_of
+from facegan.expression.description import COLUMNS, ERROR_COLUMN, STATUSES, Description, lost_rows, row_type
+from facegan.expression.measuring import in_view, profile_weights, with_meshes
+from facegan.expression.neutral import above_rest, resting_weights
+from facegan.expression.reader import read_weights
+from facegan.expression.unit_photos import main_face, read_units
+from facegan.expression.units import Units
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.inference.reconstructor import Reconstructor
+from facegan.io.video import Video
+from facegan.tracking.calibration import Counted
+from facegan.tracking.files import read_track
+from facegan.tracking.records import TrackedFrame
+from facegan.tracking.signer import Signer
+from facegan.tracking.tracker import Tracker
+
+_NEUTRAL_SECONDS = 0.1  # each way from the time that the user names
+
+
+class Describer:
+    def __init__(
+        self,
+        model: Reconstructor | None = None,
+        neutral: float | str | Path | None = None,
+        units: str | Path | None = None,
+        signer: str | Path | None = None,
+    ) -> None:
+        """`neutral` is a time or a photo, `units` a folder of photos, and `signer` a profile as `Tracker` keeps it.
+
+        All three are of each video's most prominent person.
+        """
+        if units is not None and neutral is not None:
+            raise InputError("a folder of units has its own neutral photo, so give units or a neutral, not both")
+        self._model = model or Reconstructor.from_pretrained()
+        self._neutral_time = _seconds(neutral)
+        from_photo = neutral is not None and self._neutral_time is None
+        self._neutral = (
+            read_weights([main_face(self._model, Path(str(neutral)).expanduser())])[0] if from_photo else None
+        )
+        self._units = None if units is None else Units(read_units(self._model, units))
+        self.names = self._units.names if self._units else list(self._model.estimator.layout.expression_names)
+        if taken := {*COLUMNS, ERROR_COLUMN}.intersection(self.names):
+            raise InputError(f"a unit can't be named {min(taken)}, which is a column of the table; rename its photo")
+        self._landmarks = self._units.landmarks if self._units else landmarks_of(self.names)
+        self._profile, self._tracker = signer and Path(signer).expanduser(), Tracker(signer=signer)
+
+    def describe(
+        self,
+        video: str | Path,
+        start: float = 0,
+        end: float | None = None,
+        tracks: str | Path | None = None,
+        counted: Counted = lambda frames, *_: frames,
+    ) -> Description:
+        """`tracks` is the video's landmarks.csv, in place of tracking it again."""
+        frames = Video(video, start, end)
+        if self._neutral_time is not None and not frames.start <= self._neutral_time < frames.end:
+            raise InputError(f"the neutral time, {self._neutral_time:g} s, is not within the part that is described")
+        models = [] if tracks else self._tracker.calibrate(frames, counted)
+        shown = counted(frames, frames.expected_frames, "Describing")
+        tracked = read_track(Path(tracks), shown, LANDMARK_COUNT) if tracks else self._tracker.follow(shown, models)
+        rows, prominence = self._measure(tracked)
+        if not prominence:
+            raise InputError(f"{frames.path}: no face found")
+        for rank, person in enumerate(sorted(prominence, key=lambda person: -prominence[person])):
+            own = rows["face_id"] == person
+            if not self._units:
+                rows["intensities"][own] = above_rest(rows["intensities"][own], self._rest(rows[own], rank == 0))
+            elif rank:  # the units are one person's
+                rows["intensities"][own] = rows["error"][own] = np.nan
+        return Description(frames.path, self.names, rows, float(1 / frames.rate), self._units is not None)
+
+    def _measure(self, frames: Iterable[TrackedFrame]) -> tuple[np.ndarray, dict[int, float]]:
+        packed, prominence = bytearray(), defaultdict[int, float](float)
+        for frame, meshes in with_meshes(self._model, frames):
+            rows = lost_rows(len(frame.faces), len(self.names))
+            rows["frame"], rows["time"], rows["face_id"] = frame.number, frame.time, [face.id for face in frame.faces]
+            for row, tracked in zip(rows, frame.faces, strict=True):
+                if face := meshes.get(tracked.id):
+                    values, error = self._units(face) if self._units else (face.weights, np.nan)
+                    seen, pose = in_view(tracked, self._landmarks), face.pose
+                    row["status"], row["confidence"] = STATUSES.index(tracked.status), face.confidence
+                    row["angles"], row["error"] = (pose.yaw, pose.pitch, pose.roll), error if seen.all() else np.nan
+                    row["intensities"] = np.where(seen, values, np.nan)
+                    prominence[face.id] += pose.scale
+            packed += rows.tobytes()
+        return np.frombuffer(packed, row_type(len(self.names))), prominence
+
+    def _rest(self, rows: np.ndarray, is_main: bool) -> np.ndarray:
+        if is_main and self._neutral is not None:
+            return self._neutral
+        if is_main and self._neutral_time is not None:
+            then = rows["intensities"][abs(rows["time"] - self._neutral_time) <= _NEUTRAL_SECONDS]
+            if not len(then := then[np.isfinite(then).all(1)]):
+                raise InputError(f"the whole face isn't in view at {self._neutral_time:g} s; choose another neutral")
+            return np.median(then, axis=0)
+        if is_main and self._profile and self._profile.exists():
+            return resting_weights(profile_weights(self._model, Signer.load(self._profile)), self.names)
+        return resting_weights(rows["intensities"], self.names)
+
+
+def _seconds(neutral: float | str | Path | None) -> float | None:
+    """From a number, or from text such as 12.5, 12,5, 12.5s or 1:02.5. Anything else is not a time."""
+    if not isinstance(neutral, str):
+        return None if isinstance(neutral, Path) else neutral
+    if not (time := re.fullmatch(r"((?:\d+:){0,2}\d*[.,]?\d+) ?s?", neutral.strip())):
+        return None
+    return sum(float(part) * 60**place for place, part in enumerate(time[1].replace(",", ".").split(":")[::-1]))

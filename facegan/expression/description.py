@@ -1,0 +1,65 @@
+"""What describing a video gives."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from facegan.expression.action_units import action_unit
+from facegan.io.tables import open_csv
+from facegan.tracking.records import LOST, OCCLUDED, TRACKED
+
+STATUSES = (TRACKED, OCCLUDED, LOST)
+ANGLES = ("yaw", "pitch", "roll")
+COLUMNS = ("frame", "time", "face_id", "status", "confidence", *ANGLES)
+ERROR_COLUMN = "reconstruction_error"
+
+
+def row_type(unit_count: int) -> np.dtype:
+    """One face in one frame. What wasn't seen is NaN. `status` indexes `STATUSES`."""
+    numbers = [("confidence", "f4"), ("angles", "f4", 3), ("intensities", "f4", (unit_count,)), ("error", "f4")]
+    return np.dtype([("frame", "i4"), ("time", "f8"), ("face_id", "i4"), ("status", "i1"), *numbers])
+
+
+def lost_rows(count: int, unit_count: int) -> np.ndarray:
+    return np.array([(0, 0, 0, STATUSES.index(LOST), *[np.nan] * 4)], row_type(unit_count)).repeat(count)
+
+
+@dataclass(frozen=True)
+class Description:
+    video: Path
+    names: Sequence[str]  # of the units
+    rows: np.ndarray  # of `row_type`, by frame and then by face
+    frame_seconds: float  # for which the last frame stands
+    own_units: bool  # whether the units are the user's, not ARKit's
+
+    @property
+    def edges(self) -> np.ndarray:
+        """(T + 1,): when each frame starts, and when the last ends."""
+        times = np.unique(self.rows["time"])
+        return np.append(times, times[-1] + self.frame_seconds)
+
+    @property
+    def action_units(self) -> list[str | None]:
+        return [None if self.own_units else action_unit(name) for name in self.names]
+
+    def people(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each person who was seen, with a row for every frame: lost before they first appear."""
+        frames = np.unique(self.rows["frame"])
+        for person in np.unique(self.rows["face_id"][self.rows["status"] != STATUSES.index(LOST)]).tolist():
+            own, rows = self.rows[self.rows["face_id"] == person], lost_rows(len(frames), len(self.names))
+            rows[frames.searchsorted(own["frame"])] = own
+            yield person, rows
+
+    def write_csv(self, path: Path) -> None:
+        """An action unit is the strongest of the expressions that belong to it."""
+        codes = np.array([code or "" for code in self.action_units])
+        members = {code: codes == code for code in sorted(set(codes.tolist()) - {""})}
+        columns = [*COLUMNS, *self.names, *members, *([ERROR_COLUMN] if self.own_units else [])]
+        with open_csv(path, columns) as add:
+            for frame, time, person, status, confidence, angles, intensities, error in self.rows:
+                merged = [intensities[own].max() for own in members.values()]
+                numbers = np.array([confidence, *angles, *intensities, *merged, error], float).round(3).tolist()
+                cells = [frame, round(time, 4), person, STATUSES[status], *(x if x == x else "" for x in numbers)]
+                add(dict(zip(columns, cells, strict=False)))

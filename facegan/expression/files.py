@@ -1,0 +1,39 @@
+"""The files that `facegan describe` writes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from facegan.errors import InputError, require_within
+from facegan.expression.chronogram import write_chronogram
+from facegan.expression.description import Description
+from facegan.expression.intervals import MIN_SECONDS, THRESHOLD, tiers
+from facegan.io.elan import Annotations
+
+TABLE_FILE, ELAN_FILE, PICTURE_FILE = "expressions.csv", "expressions.eaf", "chronogram.png"
+
+
+@dataclass(frozen=True)
+class DescriptionFiles:
+    """Its mistakes are reported when it is made, before any video is read."""
+
+    folder: Path
+    eaf: Path | None = None  # an ELAN file, to a copy of which the tiers are added
+    threshold: float = THRESHOLD
+    min_seconds: float = MIN_SECONDS
+
+    def __post_init__(self) -> None:
+        require_within("threshold", self.threshold, 0.01, 1)
+        require_within("min_seconds", self.min_seconds, 0)
+        if self.eaf and self.eaf.resolve() == (self.folder / ELAN_FILE).resolve():
+            raise InputError(f"the copy of {self.eaf} would replace it; choose another folder")
+        Annotations(self.eaf)
+
+    def write(self, description: Description) -> None:
+        annotations = Annotations(self.eaf)
+        annotations.link(description.video, self.folder)
+        for person, rows in description.people():
+            for name, intervals in tiers(description, rows, self.threshold, self.min_seconds):
+                annotations.add_tier(name, f"signer{person}", intervals)
+        annotations.save(self.folder / ELAN_FILE)
+        write_chronogram(self.folder / PICTURE_FILE, description, self.threshold)
+        description.write_csv(self.folder / TABLE_FILE)  # last, so that it marks a finished video

@@ -1,0 +1,129 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from facegan.expression.anonymising import anonymizer
+from facegan.expression.anonymising.compositing import replace_face
+from facegan.expression.anonymising.cover import Evidence, Spot, plan_covers
+from facegan.expression.anonymising.light import measure_light
+from facegan.expression.anonymising.performance import Performance, outline_of
+from facegan.expression.anonymising.synthetic_donor import SyntheticDonor
+from facegan.expression.anonymising.transfer import METHODS, Transfer
+from facegan.geometry.window import Window
+from facegan.io.video import Video
+
+SIGNER = Spot(320, 240, 60, sure=True, replaced=True)
+
+
+def images_of(path):
+    return np.array([frame.image for frame in Video(path)])
+
+
+def covers_of(*spans, count=150, cut=None):
+    """Each span is a spot, and the frames that it is in."""
+    frames = [Evidence(n / 30, n == cut, [spot for spot, when in spans if n in when]) for n in range(count)]
+    return plan_covers(frames, (640, 480), 1 / 30)
+
+
+def test_the_face_changes_and_the_expression_stays(cli, reconstructor, clip, jaw):
+    status, output, _ = cli("anonymize", clip, "-o", "out.mp4", "--signer", "signer")
+    assert status == 0 and "25 frames replaced (0 with another head obscured), 0 obscured" in output
+    assert [frame.time for frame in Video("out.mp4")] == pytest.approx([frame.time for frame in Video(clip)])
+    first = images_of("out.mp4")
+    assert np.corrcoef([faces[0].expression["jawOpen"] for faces in reconstructor.batch(first)], jaw)[0, 1] > 0.9
+
+    assert (
+        cli("anonymize", clip, "-o", "same.mp4", "--signer", "signer")[0] == cli("anonymize", clip, "-o", "new.mp4")[0]
+    )
+    face = (slice(None), slice(55, 150), slice(60, 130))
+    same, new, real = (
+        abs(images_of(path)[face] - first[face].astype(int)).mean() for path in ("same.mp4", "new.mp4", clip)
+    )
+    assert same < 0.6 * min(new, real)
+
+
+def test_a_donors_photos_give_that_donors_face(cli, reconstructor, clip, unit_folders):
+    own, donor = unit_folders
+    assert cli("anonymize", clip, "-o", "out.mp4", "--units", own, "--donor", donor, "--end", 0.3)[0] == 0
+    pictures = (images_of("out.mp4")[-1], own / "Neutral.png", donor / "Neutral.png")
+    made, real, given = (reconstructor(picture)[0].texture[70:200, 70:186].ravel() for picture in pictures)
+    assert np.corrcoef(made, given)[0, 1] > np.corrcoef(made, real)[0, 1]
+
+
+@pytest.mark.parametrize("hand", [False, True])
+@pytest.mark.parametrize("mapped", [False, True])
+def test_skin_taken_for_a_hand_lets_no_detail_through(reconstructor, portrait, hand, mapped):
+    """A pattern is put on the face, and the witnesses take the whole face for a hand."""
+    (face,) = reconstructor(portrait)
+    marked, pattern = portrait.copy(), np.indices((70, 50)).sum(0) // 3 % 2
+    marked[90:160, 102:152] = 60 + 150 * pattern[..., None]
+    hidden = face.vertices[::3, :2] if mapped else np.empty((0, 2))
+    joints = Window.round(face.landmarks, 1, 4).to_photo(np.indices((5, 5)).reshape(2, -1).T[2:23] - 0.5)
+    light, outline = measure_light(face), outline_of(face, face.landmarks[:, :2])
+    performance = Performance(0, face.pose, face.shape_landmarks, face.weights, light, outline, True, hidden, None)
+    donor = SyntheticDonor(0, np.zeros(52), face.shape_landmarks, light[0])
+    replace_face(picture := marked.copy(), marked, performance, donor, [joints] if hand else [])
+    assert abs(np.corrcoef(picture[90:160, 102:152, 0].ravel(), pattern.ravel())[0, 1]) < 0.1
+
+
+def test_a_video_without_a_face_is_obscured_whole(cli, film):
+    noise = np.random.default_rng(0).integers(256, size=(3, 96, 96, 3), dtype=np.uint8)
+    assert "0 frames replaced" in cli("anonymize", film(Path("in.mp4"), noise), "-o", "out.mp4")[1]
+    assert images_of("out.mp4").std() < 6
+
+
+def test_the_input_is_never_overwritten_and_an_interruption_leaves_nothing(cli, clip, monkeypatch):
+    before = Path(shutil.copy(clip, "in.mp4")).read_bytes()
+    Path("link.mp4").hardlink_to("in.mp4")
+    assert "never overwritten" in cli("anonymize", "in.mp4", "-o", "link.mp4")[2]
+    assert "holds the originals" in cli("anonymize", ".", "-o", ".")[2]
+    drawn = iter(range(4))
+
+    def interrupted(*_):
+        if next(drawn) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(anonymizer, "replace_face", interrupted)
+    assert cli("anonymize", "in.mp4", "-o", "out.mp4", "--end", 0.25)[0] != 0
+    assert {path.name for path in Path().iterdir()} == {"in.mp4", "link.mp4"} and Path("in.mp4").read_bytes() == before
+
+
+@pytest.mark.real_data
+def test_hands_stay_and_the_bystander_goes(cli, real_data):
+    video = real_data / "video" / "asl" / "bird.mkv"
+    assert "63 frames replaced (63 with another head obscured)" in cli("anonymize", video, "-o", "out.mp4")[1]
+    before, after = images_of(video)[25].astype(int), images_of("out.mp4")[25]
+    assert abs(before - after)[105:120, 300:325].mean() < 5 and after[150:260, 625:].std(axis=(0, 1)).max() < 12
+
+
+def test_a_short_loss_obscures_the_head_and_a_long_one_the_frame():
+    covers = covers_of((SIGNER, {*range(30), *range(36, 60), *range(120, 150)}))
+    assert all(cover.heads and not cover.everything for cover in covers[30:36])
+    assert all(cover.heads or cover.everything for cover in covers[60:120]) and covers[90].everything
+    assert not any(cover.heads or cover.everything for cover in covers[:30] + covers[120:])
+
+
+def test_someone_who_comes_in_is_covered_before_they_are_found():
+    covers = covers_of((SIGNER, range(150)), (Spot(630, 200, 60, sure=True), range(100, 110)))
+    assert all(cover.heads for cover in covers[50:]) and not any(cover.everything for cover in covers)
+
+
+def test_a_second_person_who_vanishes_in_mid_picture_could_be_anywhere_until_a_cut():
+    covers = covers_of((SIGNER, range(150)), (Spot(120, 200, 60, sure=True), range(30)), cut=100)
+    assert [cover.everything for cover in covers[50:]] == [True] * 50 + [False] * 50
+
+
+def test_what_a_detector_merely_fires_on_is_left():
+    assert not any(c.heads for c in covers_of((SIGNER, range(150)), (Spot(320, 380, 70, sure=False), range(150))))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_gives_the_donors_version_of_a_mixture(method):
+    random = np.random.default_rng(0)
+    units = np.vstack([np.zeros(500), random.normal(size=(3, 500))])
+    own, donor = (random.normal(0, 5, 500) + units + 0.2 * random.normal(size=(4, 500)) for _ in range(2))
+    mixture, transfer = np.array([0.2, 0.5, 0, 0.3]), Transfer(method, own, donor)
+    error = transfer.render(transfer.coefficients(mixture @ own)) - mixture @ donor
+    assert error.std() < (0.3 if method == "translation" else 1e-6)

@@ -1,0 +1,136 @@
+import csv
+import json
+import struct
+from pathlib import Path
+from xml.etree.ElementTree import parse
+
+import numpy as np
+import pytest
+from lxml import etree
+from PIL import Image
+
+from facegan.errors import InputError
+from facegan.expression.describer import Describer
+from facegan.expression.description import Description, lost_rows
+from facegan.expression.files import DescriptionFiles
+from facegan.expression.intervals import tiers
+from facegan.io.video import Video
+
+TIMES = np.arange(150) / 30
+
+
+def column(path, name):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return np.array([float(row[name] or "nan") for row in csv.DictReader(file)])
+
+
+def annotations(path):
+    root = parse(path).getroot()
+    times = {slot.get("TIME_SLOT_ID"): int(slot.get("TIME_VALUE", 0)) for slot in root.iter("TIME_SLOT")}
+    return {
+        tier.get("TIER_ID"): [
+            (times[one.get("TIME_SLOT_REF1")], times[one.get("TIME_SLOT_REF2")], one[0].text)
+            for one in tier.iter("ALIGNABLE_ANNOTATION")
+        ]
+        for tier in root.iter("TIER")
+    }
+
+
+def made_up(intensity=0, angles=0, name="jawOpen"):
+    rows = lost_rows(len(TIMES), 1)
+    rows["frame"], rows["time"], rows["status"], rows["confidence"] = range(len(TIMES)), TIMES, 0, 1
+    rows["intensities"][:, 0], rows["angles"] = intensity, angles
+    return Description(Path("clips/a b%.mp4"), [name], rows, 1 / 30, own_units=False)
+
+
+def test_the_command_transcribes_a_clip(cli, clip, jaw):
+    assert cli("describe", clip, "-o", "out", "--animation")[0] == 0
+    found = column("out/expressions.csv", "jawOpen")
+    assert np.corrcoef(found, jaw)[0, 1] > 0.9 and found[:6].max() < 0.1
+    np.testing.assert_array_equal(column("out/expressions.csv", "AU26"), found)
+    np.testing.assert_allclose(column("out/expressions.csv", "yaw"), np.arange(25) - 12, atol=6)
+    ((start, end, label),) = annotations("out/expressions.eaf")["jawOpen@signer0"]
+    assert 280 < start < 520 < end < 800 and label.startswith("AU26 0.")
+    link = parse("out/expressions.eaf").find("HEADER/MEDIA_DESCRIPTOR").get("RELATIVE_MEDIA_URL")
+    assert Path("out", link.replace("%23", "#")).samefile(clip) and Image.open("out/chronogram.png").width > 1000
+
+    content = Path("out/signer0.glb").read_bytes()
+    tree = json.loads(content[20 : 20 + struct.unpack_from("<I", content, 12)[0]])
+    assert tree["accessors"][tree["animations"][0]["samplers"][0]["output"]]["count"] == 25 * 52
+
+    assert cli("track", clip, "-o", "tracks", "--no-overlay")[0] == 0
+    assert cli("describe", clip, "-o", "again", "--tracks", "tracks")[0] == 0
+    np.testing.assert_allclose(column("again/expressions.csv", "jawOpen"), found, atol=0.03)
+
+
+def test_the_neutral_face_can_be_named(reconstructor, clip, unit_folders):
+    def peak(neutral):
+        description = Describer(reconstructor, neutral).describe(clip)
+        return description.rows["intensities"][13, description.names.index("jawOpen")]
+
+    assert peak("0:00,52") < 0.2 and peak(unit_folders[0] / "Neutral.png") > 0.4
+    with pytest.raises(InputError, match="in view at 9 s"):
+        peak(9)
+
+
+def test_the_users_own_units_are_read_and_their_names_stay_text(cli, clip, jaw, unit_folders):
+    assert cli("describe", clip, "-o", "out", "--units", unit_folders[0])[0] == 0
+    assert np.corrcoef(column("out/expressions.csv", "'=open <&>"), jaw)[0, 1] > 0.9
+    assert column("out/expressions.csv", "$smile^$").max() < 0.3
+    assert 0 < np.median(column("out/expressions.csv", "reconstruction_error")) < 1
+    assert len(annotations("out/expressions.eaf")["=open <&>@signer0"]) == 1
+
+
+def test_a_lost_stretch_has_no_numbers(cli, clip, film):
+    images = [frame.image * (not 10 <= frame.number < 15) for frame in Video(clip)]
+    assert cli("describe", film(Path("gap.mp4"), images), "-o", "out")[0] == 0
+    for name in ("jawOpen", "AU26", "yaw"):
+        empty = np.isnan(column("out/expressions.csv", name))
+        assert empty[10:15].all() and not empty[:10].any() and not empty[17:].any()
+    start, end, label = annotations("out/expressions.eaf")["tracking@signer0"][0]
+    assert (start, label) == (400, "lost") and 600 <= end <= 680
+
+
+def test_intervals_go_by_the_threshold_and_the_length():
+    curve = np.zeros(150)
+    curve[10:12], curve[30:60], curve[44], curve[90:120] = 0.9, 0.5, 0.28, 0.25
+    description = made_up(curve)
+    assert dict(tiers(description, description.rows))["jawOpen"] == [(1, 2, "AU26 0.50")]
+    assert len(dict(tiers(description, description.rows, threshold=0.2, min_seconds=0))["jawOpen"]) == 3
+
+
+def test_nods_shakes_and_tilts_are_told_apart_from_a_turn():
+    def burst(start, end):
+        return (start <= TIMES) & (end > TIMES)
+
+    yaw = 10 * np.sin(4 * np.pi * TIMES) * burst(2, 3) + np.interp(TIMES, [4, 4.4], [0, 30])
+    pitch, roll = -8 * np.sin(2 * np.pi * TIMES) ** 2 * burst(0.5, 1.5), 15 * burst(3, 4)
+    description = made_up(angles=np.column_stack([yaw, pitch, roll]))
+    found = dict(tiers(description, description.rows))
+    for tier, span, label in (("nod", (0.5, 1.5), "nod ×2"), ("shake", (2, 3), "shake"), ("tilt", (3, 4), "left")):
+        (interval,) = found[f"head {tier}"]
+        assert interval.label == label and interval[:2] == pytest.approx(span, abs=0.15)
+
+
+def test_tiers_are_added_to_a_copy_at_its_own_offset():
+    description = made_up(TIMES >= 4)
+    DescriptionFiles(Path("first")).write(description)
+    own = Path("first/expressions.eaf")
+    own.write_text(before := own.read_text().replace("MIME_TYPE", 'TIME_ORIGIN="1000" MIME_TYPE'))
+    DescriptionFiles(Path("second"), own).write(description)
+    found = annotations("second/expressions.eaf")
+    assert found["jawOpen@signer0"] == [(4000, 5000, "AU26 1.00")] and own.read_text() == before
+    assert found["jawOpen@signer0-2"] == [(3000, 4000, "AU26 1.00")]
+    with pytest.raises(InputError, match="would replace it"):
+        DescriptionFiles(Path("first"), own)
+    with pytest.raises(InputError, match="can't be read as an ELAN file"):
+        DescriptionFiles(Path("third"), Path("first/expressions.csv"))
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("existing", [None, "example.eaf"])
+def test_the_file_is_valid_by_elans_schema(real_data, existing):
+    formats = real_data / "formats"
+    DescriptionFiles(Path("out"), existing and formats / existing).write(made_up(TIMES > 2, name="a\x01<&"))
+    etree.XMLSchema(file=formats / "EAFv3.0.xsd").assertValid(etree.parse("out/expressions.eaf"))
+    assert not existing or annotations(formats / existing).items() <= annotations("out/expressions.eaf").items()
