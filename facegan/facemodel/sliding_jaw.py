@@ -8,7 +8,9 @@ from facegan.facemodel.fitting import LANDMARK_NOISE_MM, Fit, Guidance, fit_land
 from facegan.facemodel.landmarks import JAW
 
 _BAND_MM = 2.5  # a jaw point slides along the skin at its own height
-_LEAST_GAIN = 0.8  # the silhouette must explain the points clearly better than the jaw does
+# Points that fit the model closely slide only if the silhouette explains them clearly better than the jaw does.
+# Points placed by eye fit far less closely, and slide unless it explains them clearly worse.
+_CLOSE_FIT, _BETTER, _WORSE = 180, 0.8, 1.25
 
 
 def on_silhouette(model: FaceModel, fit: Fit) -> Tensor:
@@ -41,4 +43,5 @@ def fix_jaw(model: FaceModel, landmarks: Tensor) -> Tensor:
     for _ in range(2):
         moved = landmarks + own - on_silhouette(model, fit)
         fit, own, sliding_cost = fitted(moved, weights)
-    return torch.where((sliding_cost < _LEAST_GAIN * fixed_cost)[:, None, None], moved, landmarks)
+    slides = sliding_cost < torch.where(fixed_cost < _CLOSE_FIT, _BETTER, _WORSE) * fixed_cost
+    return torch.where(slides[:, None, None], moved, landmarks)

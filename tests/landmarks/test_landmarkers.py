@@ -3,6 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 
 from facegan.errors import InputError
 from facegan.landmarks import model_files
@@ -54,3 +55,16 @@ def test_people_keep_their_numbers_when_they_come_back_in_each_others_places():
     assert identities.assign(scene(red, blue), 0, [left, right]) == [0, 1]
     assert identities.assign(scene(blue, red), 5, [left, right]) == [1, 0]
     assert identities.assign(scene((40, 200, 40), red), 9, [left, right]) == [2, 0]
+
+
+def test_fan_runs_the_real_package_with_untrained_weights(monkeypatch, portrait, tmp_path):
+    api = pytest.importorskip("face_alignment.api")
+    from face_alignment.detection.sfd import sfd_detector
+
+    torch.save(api.FAN(4).state_dict(), tmp_path / "fan.pth")
+    monkeypatch.setattr(api, "load_file_from_url", lambda url: tmp_path / "fan.pth")
+    monkeypatch.setattr(sfd_detector, "load_state_dict_from_url", lambda url: sfd_detector.s3fd().state_dict())
+    landmarker = FanLandmarker()
+    for boxes in ([], [np.array([80, 70, 180, 180, 0.99])]):  # an untrained detector finds nothing of use
+        monkeypatch.setattr(sfd_detector.SFDDetector, "detect_from_image", lambda *_, boxes=boxes: boxes)
+        assert [found.points.shape for found in landmarker.find(portrait)] == [(68, 2)] * len(boxes)
