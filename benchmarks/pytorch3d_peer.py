@@ -40,7 +40,7 @@ def main(inputs: str, outputs: str) -> None:
     for name, value in results.items():
         (slope,) = torch.autograd.grad(value.square().sum(), points if "align" in name else after, retain_graph=True)
         arrays[name], arrays[f"{name}_gradient"] = value.detach().numpy(), slope.numpy()
-    np.savez(outputs, **arrays)  # type: ignore[arg-type]
+    np.savez(outputs, **arrays)
     print(pytorch3d.__version__, flush=True)
     for line in sys.stdin:
         a, b = given["clouds"][:, None, : int(line)]

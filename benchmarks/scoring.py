@@ -42,7 +42,9 @@ def timed(score: Callable[..., Scores], points: list[np.ndarray]) -> tuple[Score
     return score(*points), time.process_time() - began
 
 
-def retessellated(vertices: np.ndarray, triangles: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+def retessellated(
+    vertices: np.ndarray, triangles: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The same surface with 4 times the triangles on one side of the face and 12 on the other, shuffled."""
     finer = np.flatnonzero(vertices[triangles, 0].mean(1) < np.median(vertices[:, 0]))
     corners = triangles[finer]
@@ -50,7 +52,7 @@ def retessellated(vertices: np.ndarray, triangles: np.ndarray, random: np.random
     fans = [np.column_stack([corners[:, side], corners[:, (side + 1) % 3], middles]) for side in range(3)]
     vertices = np.concatenate([vertices, vertices[corners].mean(1)])
     vertices, triangles = trimesh.remesh.subdivide(vertices, np.concatenate([np.delete(triangles, finer, 0), *fans]))
-    return [vertices, random.permutation(triangles)]
+    return vertices, random.permutation(triangles)
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def _read_chunk(items: Sequence[Files], read: Reader, threads: int, title: str) 
     with ThreadPoolExecutor(threads) as pool:
         results = track(pool.map(attempt, items), title, len(items), transient=True, disable=not sys.stdout.isatty())
         texts, rows = zip(*results, strict=True)
-    filler = next(filter(None, rows), {})
+    filler: Arrays = next(filter(None, rows), {})
     arrays = {name: np.array([(row or filler)[name] for row in rows]) for name in filler}
     padded = np.array([json.dumps(text).encode() for text in texts]).view(np.uint8).reshape(len(rows), -1)
     return {**arrays, "text": padded, "usable": np.array([bool(row) for row in rows])}

@@ -45,5 +45,5 @@ def draw_scan(scan: Mesh, view: Similarity, size: int, random: np.random.Generat
         diffuse, _ = illuminate(random, (in_mm, scan.triangles), points.T, normals.T, np.ones(len(points), np.float32))
         picture, light = draw_background(random, fine), (diffuse.T / diffuse.mean()) ** (1 / _GAMMA)
     picture[covered] = (colours * light).clip(0, 255)
-    picture = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
-    return picture if random is None else photograph(random, picture)
+    shrunk = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
+    return shrunk if random is None else photograph(random, shrunk)

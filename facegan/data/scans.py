@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,8 @@ class Scans:
         upright, template = arrays["upright"], arrays["template"]
         rotation = rotation_from_angles(yaw, pitch, roll) @ self._frontal(upright)
         view = camera(rotation, template.mean(0), _SPAN_MM * (random.uniform(0.85, 1) if random else 1), self._size)
-        image = draw_scan(Mesh(**{key: arrays[key] for key in _LOOKS if key in arrays}), view, self._size, random)
+        looks: dict[str, Any] = {key: arrays[key] for key in _LOOKS if key in arrays}
+        image = draw_scan(Mesh(**looks), view, self._size, random)
         landmarks, vertices = (
             view.apply(points).astype(np.float32)
             for points in (template[:LANDMARK_COUNT], arrays["shape"] if self._scoring else template)

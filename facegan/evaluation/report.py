@@ -76,12 +76,12 @@ def warnings(results: Row) -> Iterator[str]:
     if results["predictions"] and results["landmarks"] == "given":
         yield "facegan was given the true landmarks, so its rows don't compare with other systems'."
     if results["skipped"]:
-        yield f"{len(results['skipped'])} of the data set's files were skipped; the report names them."
+        yield f"Files of the data set that were skipped: {len(results['skipped'])}. The report names them."
     if results["refused"]:
-        yield f"{len(results['refused'])} predictions are missing or were refused, such as: {results['refused'][0]}"
+        yield f"Predictions missing or refused: {len(results['refused'])}. The first: {results['refused'][0]}"
     for system, means in results["systems"].items():
         if means["failed"]:
-            yield f"{system} missed the face in {len(means['failed'])} photos, which its means leave out."
+            yield f"{system} missed the face in {len(means['failed'])} of {results['photos']}, which its means omit."
 
 
 def tables(results: Row) -> Iterator[Table]:
@@ -103,10 +103,11 @@ def render(results: Row) -> Iterator[RenderableType]:
     yield Text(headline(results), "bold")
     for title, headings, rows in tables(results):
         columns = (rich.table.Column(Text(heading)) for heading in ("", *headings))
-        table = rich.table.Table(*columns, title=title, box=rich.box.SIMPLE_HEAD, pad_edge=False)
-        for row in rows:
-            table.add_row(*map(Text, row))
-        yield table
+        table = rich.table.Table(*columns, title=title, box=rich.box.SIMPLE_HEAD, padding=0, show_edge=False)
+        for label, *cells in rows:
+            table.add_row(Text(label), *(cell.replace(" ", "") for cell in cells))  # to fit 80 columns
+        yield from ("", table)
+    yield ""
     yield from map(Text, notes(results))
     yield from (Text(warning, "bold red") for warning in warnings(results))
 

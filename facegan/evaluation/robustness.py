@@ -87,7 +87,7 @@ def summarise_sweeps(rows: Sequence[Row]) -> Row:
     """By sweep, system and score: at each of the sweep's `levels`, the mean over the faces found, and its interval."""
     bootstrap, summary = Bootstrap(rows), {}
     for name, own in SWEEPS.items():
-        levels, systems = [0, *own.levels], {}
+        levels, systems = [0, *own.levels], dict[str, Row]()
         for system in dict.fromkeys(row["system"] for row in rows):
             chosen = [row for row in rows if (row["sweep"], row["system"]) == (name, system)]
             systems[system] = scores = {}

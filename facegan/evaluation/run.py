@@ -47,7 +47,7 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> Row:
     rows, places = _score(scorer, chosen, out_dir / "photos" if settings.save_photos else None)
     _require_usable(scorer, rows)
     swept = list(_sweep(scorer, chosen)) if settings.robustness else []
-    results = {
+    results: Row = {
         "checkpoint": settings.checkpoint,
         "predictions": settings.predictions,
         "data": settings.data.name,
@@ -82,7 +82,7 @@ def evaluate(settings: EvaluateSettings, out_dir: Path) -> Row:
 
 def _score(scorer: Scorer, chosen: Selection, photo_folder: Path | None) -> tuple[list[Row], dict[str, int]]:
     """The rows, and each sample's index by its name."""
-    rows, places = [], {}
+    rows, places = list[Row](), dict[str, int]()
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for start in track(range(0, chosen.size, _BATCH), "Scoring", transient=True):
             samples = [chosen.photos[index] for index in range(start, min(start + _BATCH, chosen.size))]
@@ -129,4 +129,4 @@ def _portrayals(scorer: Scorer, chosen: Selection, rows: list[Row], places: dict
         shown = {name: predictions[name] for name in usable if name in predictions}
         if first in shown:
             tiles = face_tiles(sample, shown[first], shown, scorer.truth_of(sample))
-            yield Portrayal(ranks[place], sample.name, f"{first}: {LABELS[score]} {row[score]:.2f}", tiles)
+            yield Portrayal(ranks[place], sample.name, f"{first}; {LABELS[score]}: {row[score]:.2f}", tiles)
