@@ -56,9 +56,9 @@ class Index:
             raise InputError(f"{self._path} must have a header with a column `name`")
         reader = csv.reader(lines[start:], delimiter=max(",;\t", key=lines[start].count), skipinitialspace=True)
         header, *table = ([cell.strip() for cell in cells] for cells in reader)
-        rows = {}
+        columns, rows = [re.sub(r"[ -]", "_", heading.lower()) for heading in header], {}
         for cells in (cells for cells in table if any(cells)):
-            row = dict(zip(map(str.lower, header), cells, strict=False))
+            row = dict(zip(columns, cells, strict=False))
             if any(cells[len(header) :]):
                 raise InputError(f"{self._path} has more cells than columns in the row of {row['name']}")
             name = row.get("name", "")

@@ -24,10 +24,10 @@ _SURFACE = {
     "cd": "CD",
     "cd_squared": "CD squared",
     "emd": "EMD",
-    "surface_mm": "To surface, mm",
+    "surface_mm": "Surface, mm",
     "surface_rms_mm": "RMS, mm",
 }
-_DIGITS = {"cd": 4, "cd_squared": 6, "emd": 4}
+_DIGITS = {"cd": 4, "cd_squared": 5, "emd": 4}
 _PAIRED = {
     ("posed", "cd"): "CD, posed",
     ("aligned", "cd"): "CD, aligned",
@@ -102,7 +102,7 @@ def tables(results: Row) -> Iterator[Table]:
 def render(results: Row) -> Iterator[RenderableType]:
     yield Text(headline(results), "bold")
     for title, headings, rows in tables(results):
-        columns = (rich.table.Column(Text(heading)) for heading in ("", *headings))
+        columns = (rich.table.Column(Text(heading), overflow="fold") for heading in ("", *headings))
         table = rich.table.Table(*columns, title=title, box=rich.box.SIMPLE_HEAD, padding=0, show_edge=False)
         for label, *cells in rows:
             table.add_row(Text(label), *(cell.replace(" ", "") for cell in cells))  # to fit 80 columns

@@ -11,7 +11,7 @@ from facegan.evaluation.systems import FLOOR, MODEL
 from facegan.metrics import YAW_BINS
 
 Row = dict[str, Any]
-RESAMPLES, FEWEST_SUBJECTS = 2000, 5
+RESAMPLES, FEWEST_UNITS = 2000, 5
 BY_YAW = ("nme_2d", "nme_3d", "pose_degrees", "aligned_surface_mm")
 _SURFACE_KEYS = [f"{alignment}_{name}" for alignment in ALIGNMENTS for name in SURFACE_SCORES]
 
@@ -20,7 +20,7 @@ class Bootstrap:
     """Views of one person are alike, so people are resampled; but photos where there are too few people."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        self.unit = "subject" if len({row["subject"] for row in rows}) >= FEWEST_SUBJECTS else "name"
+        self.unit = "subject" if len({row["subject"] for row in rows}) >= FEWEST_UNITS else "name"
         self._places = {name: place for place, name in enumerate(sorted({row[self.unit] for row in rows}))}
         count, photos = len(self._places), len({row["name"] for row in rows})
         self.description = f"the {count} {'subjects' if count < photos else 'samples'}"
@@ -34,6 +34,7 @@ class Bootstrap:
         rows = [row for row in rows if np.isfinite(row.get(score, np.nan))]
         places, values = np.array([self._places[row[self.unit]] for row in rows], int), [row[score] for row in rows]
         sums, counts = (self._weights @ np.bincount(places, each, len(self._places)) for each in (values, None))
+        counts[1:] *= len(set(places)) >= FEWEST_UNITS  # resampling fewer gives an interval that is far too narrow
         return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
 
     def by_yaw(self, rows: Sequence[Row], score: str) -> dict[str, np.ndarray]:
@@ -50,7 +51,7 @@ def estimate(means: np.ndarray) -> float | None:
 
 
 def interval(means: np.ndarray) -> list[float] | None:
-    """The middle 95% of the resamples; None where they all agree for want of a second face."""
+    """The middle 95% of the resamples; None where there are none, or they all agree."""
     resampled = means[1:][np.isfinite(means[1:])]
     return np.percentile(resampled, [2.5, 97.5]).tolist() if len(resampled) and np.ptp(resampled) > 1e-12 else None
 

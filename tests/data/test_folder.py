@@ -96,7 +96,7 @@ def test_a_bad_file_is_named_and_counted_once_it_goes_bad(folder, capsys, file, 
     "text",
     [
         "name,subject,split,pixels_per_mm\n007,Zoë,test,0.5\nb,Zoë,,\n",
-        '\ufeffMy faces;;\r\n\r\n"Name";Subject;Split;pixels_per_mm\r\n007.jpg;Zoë;Test;0,5\r\n;;;\r\nb.jpg;Zoë\r\n',
+        '\ufeffMy faces;;\r\n\r\n"Name";Subject;Split;Pixels per mm\r\n007.jpg;Zoë;Test;0,5\r\n;;;\r\nb.jpg;Zoë\r\n',
     ],
 )
 def test_an_index_reads_as_a_spreadsheet_saves_it(tmp_path, text):
