@@ -2,7 +2,8 @@
 
 The thesis's experiment: one person's model, their faces about 200 pixels wide, covered with 8×8 blocks of random
 intensity, each coordinate of the start shaken with variance 20, and 20 iterations. A fit succeeds if it ends
-within 2 pixels of the truth on average. The thesis fits the photos that the model was built from, and so does this;
+within 2 pixels of the truth on average. Projecting the start on the shape model mostly does that, so each cell also
+counts those within half a pixel. The thesis fits the photos that the model was built from, and so does this;
 the second table leaves a photo out of its model, twice for each person.
 """
 
@@ -19,7 +20,7 @@ from facegan.aam.occlusion import MAPS
 from facegan.io.images import read_image
 
 SHARES, PHOTOS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5), 10
-WIDTH, BLOCK, VARIANCE, WITHIN = 200, 8, 20, 2
+WIDTH, BLOCK, VARIANCE, WITHIN = 200, 8, 20, (2, 0.5)
 
 
 def scaled(person: Annotated) -> tuple[list[np.ndarray], np.ndarray]:
@@ -40,7 +41,7 @@ def with_blocks(image: np.ndarray, share: float, random: np.random.Generator) ->
 
 
 def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray], seed: int) -> np.ndarray:
-    """(2 + maps, shares) of success: the start only projected on the shape model, then no map, then each."""
+    """(2 + maps, shares, limits) of success: the start only projected on the shape model, then no map, then each."""
     aam = AAM.build(*built_from, "grey", [64], 1.0, 0.95).learn_occlusions(*built_from)
     fitters = [Fitter(aam, iterations=20, confidence=name, search=False) for name in (None, *MAPS)]
     random, (images, shapes), table = np.random.default_rng(seed), tried, []
@@ -54,8 +55,8 @@ def successes(built_from: tuple[list, np.ndarray], tried: tuple[list, np.ndarray
         ]
         placed = aam.shape.shapes(aam.shape.place(torch.view_as_complex(torch.tensor(starts).float())))
         errors.insert(0, np.linalg.norm(torch.view_as_real(placed).numpy() - shapes, axis=2).mean(1))
-        table.append((np.array(errors) < WITHIN).mean(1))
-    return np.transpose(table)
+        table.append((np.array(errors)[..., None] < WITHIN).mean(1))
+    return np.stack(table, axis=1)
 
 
 def main(folder: Path) -> None:
@@ -73,9 +74,9 @@ def main(folder: Path) -> None:
         (f"Built from, {PHOTOS * len(own)} fits a cell", own),
         (f"Left out, {len(left_out)}", left_out),
     ):
-        print(f"{title}\n{'':12}", *(f"{share:5.0%}" for share in SHARES))
+        print(f"{title}\n{'':12}", *(f"{share:9.0%}" for share in SHARES))
         for name, row in zip(("no fitting", "unweighted", *MAPS), np.mean(tables, axis=0), strict=True):
-            print(f"{name:12}", *(f"{100 * value:5.0f}" for value in row))
+            print(f"{name:12}", *(f"{100 * loose:5.0f}/{100 * strict:3.0f}" for loose, strict in row))
 
 
 if __name__ == "__main__":
