@@ -1,5 +1,5 @@
 # @package _global_
-# The thesis's model, for about half an hour on two cores. With a GPU, raise max_steps.
+# The thesis's model, for as many steps as suit a CPU. With a GPU, raise max_steps.
 defaults:
   - override /model: paper
   - override /loss: paper

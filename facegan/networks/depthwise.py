@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
+from torch.nn.grad import conv2d_weight
 
 _FAST_WIDTH = 3
 
@@ -51,6 +52,6 @@ class _Depthwise(torch.autograd.Function):
         def to_columns(first: int) -> Tensor:
             count = min(_FAST_WIDTH, size - first)
             seen = pad(maps, (size // 2 - first, first + count - 1 - size // 2, size // 2, size // 2))
-            return torch.nn.grad.conv2d_weight(seen, (channels, 1, size, count), gradient, stride, groups=channels)
+            return conv2d_weight(seen, (channels, 1, size, count), gradient, stride, groups=channels)
 
         return to_maps, torch.cat([to_columns(first) for first in range(0, size, _FAST_WIDTH)], dim=3), None

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)], ids=["kill", "terminate"])
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tiny, command, stop, status):
-    arguments = [*tiny, "max_steps=30", "trainer.validate_every=4", "trainer.workers=1"]
+    arguments = [*tiny, "max_steps=30", "model.blocks=1", "trainer.validate_every=8", "trainer.workers=1"]
     with subprocess.Popen([sys.executable, "-m", "facegan.train", *arguments, "run_dir=killed"]) as process:
         while not Path("killed/last.ckpt").exists():
             assert process.poll() is None
