@@ -2,11 +2,13 @@
 
 The tracker beside the landmarker alone, with a hand pasted over the face: on rendered sequences, whose truth is
 exact, and on the given clips, where each system's truth is its own track of the clean clip. It calibrates on the
-occluded video. Errors are mean point distances, in percent of the face's size.
+occluded video. Errors are mean point distances, in percent of the face's size. The 3D rows are the landmarks of the
+reconstructed face, found by itself and driven by the track.
 """
 
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
@@ -16,9 +18,11 @@ import numpy as np
 from benchmarks.occluder import paste_hand
 from facegan.facemodel.head import load_head_model
 from facegan.facemodel.render.sequence import render_sequence
+from facegan.inference.reconstructor import Reconstructor
 from facegan.io.video import Video, write_video
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
 from facegan.tracking import Tracker
+from facegan.tracking.reconstruction import reconstruct_track
 from facegan.tracking.records import TRACKED
 
 SEEDS, FRAMES, SIZE = range(100, 106), 120, 192
@@ -33,17 +37,23 @@ def save(path: Path, images: Iterable[np.ndarray]) -> Path:
     return path
 
 
-def by_tracker(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """(T, 68, 2), NaN where lost, and (T,): whether the face was said to be occluded or lost."""
-    faces = [frame.faces[0] for frame in Tracker().track(path)]
-    flagged = np.array([face.status != TRACKED for face in faces])
-    return np.array([MISSING if face.points is None else face.points for face in faces]), flagged
-
-
 def by_landmarker(path: Path) -> np.ndarray:
     landmarker = MediaPipeLandmarker()
     each = ([found for found in landmarker.find(frame.image) if found.confirmed] for frame in Video(path))
     return np.array([max(found, key=lambda one: one.side).points if found else MISSING for found in each])
+
+
+def by_each(path: Path, model: Reconstructor) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each system's (T, 68, 2), NaN where lost; and (T,): whether the tracker said occluded or lost."""
+    track = list(Tracker().track(path))
+    faces = [frame.faces[0] for frame in track]
+    systems = {
+        "landmarker": by_landmarker(path),
+        "tracker": np.array([MISSING if face.points is None else face.points for face in faces]),
+    }
+    for name, frames in (("3D alone", model.video(path)), ("3D on track", reconstruct_track(model, track))):
+        systems[name] = np.array([one.faces[0].landmarks[:, :2] if one.faces else MISSING for one in frames])
+    return systems, np.array([face.status != TRACKED for face in faces])
 
 
 def held(track: np.ndarray) -> np.ndarray:
@@ -78,21 +88,20 @@ def measure(points: np.ndarray, clean: np.ndarray, truth: np.ndarray, cover: np.
 
 
 def compare(title: str, cases: Iterable[tuple[Path, np.ndarray | None]], folder: Path) -> None:
-    results: dict[str, list[dict[str, np.ndarray]]] = {"landmarker": [], "tracker": []}
+    model, results = Reconstructor.from_pretrained(device="cpu"), defaultdict[str, list[dict[str, np.ndarray]]](list)
     for seed, (path, truth) in enumerate(cases):
-        clean = {"landmarker": by_landmarker(path), "tracker": by_tracker(path)[0]}
+        clean, _ = by_each(path, model)
         guide = held(clean["tracker"]) if truth is None else truth
         images, shares = zip(*(paste_hand(f.image, guide[f.number], f.number, seed) for f in Video(path)), strict=True)
-        occluded, cover = save(folder / "occluded.mp4", images), np.array(shares)
-        tracked, flagged = by_tracker(occluded)
-        for name, points in (("landmarker", by_landmarker(occluded)), ("tracker", tracked)):
+        (occluded, flagged), cover = by_each(save(folder / "occluded.mp4", images), model), np.array(shares)
+        for name, points in occluded.items():
             results[name].append(measure(points, clean[name], clean[name] if truth is None else truth, cover))
         results["tracker"][-1] |= {"hands flagged": flagged[cover > COVERED], "clear flagged": flagged[cover == 0]}
     print(title)
     for name, each in results.items():
         pooled = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
-        print(f"  {name:10}", ", ".join(f"{key} {np.nanmean(values):.3f}" for key, values in pooled.items()))
-        print(f"{'':13}{len(pooled['lost'])} occluded frames; frames to recover: {sorted(pooled['recovery'].tolist())}")
+        print(f"  {name:11}", ", ".join(f"{key} {np.nanmean(values):.3f}" for key, values in pooled.items()))
+        print(f"{'':14}{len(pooled['lost'])} occluded frames; frames to recover: {sorted(pooled['recovery'].tolist())}")
 
 
 def rendered(folder: Path) -> Iterable[tuple[Path, np.ndarray]]:

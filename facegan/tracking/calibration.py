@@ -33,7 +33,10 @@ def people_in(video: Video, landmarker: MediaPipeLandmarker, counted: Counted) -
     return [Signer.joined(seen[key]) for key in sorted(seen, key=lambda person: -prominence[person])[:MOST_PEOPLE]]
 
 
-def faces_camera(points: np.ndarray) -> bool:
-    """`points` (68, 2). Past about 40° of yaw the far cheek's triangles fold, and a flat model no longer holds."""
+def faces_camera(points: np.ndarray, share: float = 1) -> bool:
+    """`points` (68, 2). Past about 40° of yaw the far cheek's triangles fold, and a flat model no longer holds.
+
+    `share` is of that limit.
+    """
     across = points[15] - points[1]
-    return bool(abs((points[NOSE_TIP] - points[1]) @ across / (across @ across) - 0.5) < 0.6)
+    return bool(abs((points[NOSE_TIP] - points[1]) @ across / (across @ across) - 0.5) < 0.6 * share)

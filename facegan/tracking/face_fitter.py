@@ -8,25 +8,31 @@ import torch
 from facegan.aam import AAM, FitResult, Fitter
 from facegan.tracking.forehead import FOREHEAD_COUNT, forehead
 from facegan.tracking.records import OCCLUDED, TRACKED, TrackedFace
+from facegan.tracking.scheme import Scheme
 
 _COVERED = 0.045  # the share of the face that must be hidden for a frame to count as occluded
+_LAGGING = 0.85  # the share that is still seen when a fit is merely late
 _ITERATIONS, _PRIOR, _PARTITION = 2, 60, 6  # from the last frame there is little left to do, so the test starts strict
 
 
 class FaceFitter:
-    def __init__(self, aam: AAM, has_forehead: bool = False, scheme: np.ndarray | None = None) -> None:
+    def __init__(self, aam: AAM, has_forehead: bool = False, scheme: Scheme | None = None) -> None:
         """`aam` has learnt occlusions. With `has_forehead`, its last points are those of `forehead`.
 
-        `scheme` (N, 68) gives its other points from the landmarker's, unless they are the same.
+        `scheme` is that of its other points, unless they are the landmarker's.
         """
-        self.aam, self._has_forehead, self._scheme = aam, has_forehead, scheme
+        self.aam, self._has_forehead, self._scheme, self._frame = aam, has_forehead, scheme, aam.levels[-1].frame
         self._count, finer = len(aam.mean_shape) - FOREHEAD_COUNT * has_forehead, [0] * (len(aam.levels) - 1)
         self._follow = Fitter(aam, "simultaneous", _ITERATIONS, _PRIOR, "blobs", first_partition=_PARTITION)
         self._rigid = Fitter(aam, "rigid", [5, *finer], confidence="blobs", first_partition=1)
         self._afresh = Fitter(aam, iterations=4, confidence="blobs", search=False)
 
     def follow(self, image: np.ndarray, last: FitResult, motion: np.ndarray) -> FitResult:
-        return self._follow.fit(image, replace(last, shape=last.shape + torch.from_numpy(motion)))
+        fit = self._follow.fit(image, replace(last, shape=last.shape + torch.from_numpy(motion)))
+        if not (fit.converged and fit.visible > _LAGGING and self.is_occluded(fit)):
+            return fit
+        again = self._follow.fit(image, fit)  # a fit that only trails a quick movement catches up
+        return again if again.converged and not self.is_occluded(again) else fit
 
     def recover(self, image: np.ndarray, last: FitResult) -> FitResult:
         """The rigid model first, which can't bend to fit what isn't the face."""
@@ -41,11 +47,19 @@ class FaceFitter:
 
     def in_scheme(self, points: np.ndarray) -> np.ndarray:
         """(68, 2) -> (N, 2)."""
-        return points if self._scheme is None else self._scheme @ points
+        return points if self._scheme is None else self._scheme.from_landmarks @ points
+
+    def as_landmarks(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2) -> (68, 2)."""
+        return points if self._scheme is None else self._scheme.to_landmarks @ points
 
     def as_face(self, fit: FitResult) -> TrackedFace:
-        frame, visible = self.aam.levels[-1].frame, float(fit.visible)
-        covered = fit.pixel_confidence.flatten()[frame.cells] < 0.5
-        status = OCCLUDED if covered.sum() > _COVERED * len(covered) else TRACKED
+        status, hidden = OCCLUDED if self.is_occluded(fit) else TRACKED, self._frame.hanging[self._covered(fit)]
         points, sureness = (part[: self._count].numpy() for part in (fit.shape, fit.point_confidence))
-        return TrackedFace(status, visible, points, sureness, (frame.hanging[covered] @ fit.shape).numpy())
+        return TrackedFace(status, float(fit.visible), points, sureness, (hidden @ fit.shape).numpy())
+
+    def is_occluded(self, fit: FitResult) -> bool:
+        return int(self._covered(fit).sum()) > _COVERED * len(self._frame.cells)
+
+    def _covered(self, fit: FitResult) -> torch.Tensor:
+        return fit.pixel_confidence.flatten()[self._frame.cells] < 0.5

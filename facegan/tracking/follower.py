@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from facegan.aam import FitResult
-from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
 from facegan.landmarks.protocol import Sighting
 from facegan.tracking.calibration import faces_camera
@@ -16,6 +15,7 @@ from facegan.tracking.records import LOST, OCCLUDED, TRACKED, TrackedFace
 _BELIEVED, _SURE, _OWN = 0.25, 0.8, 0.6
 # The landmarker's expected errors under which a face is surely mostly in view, and is probably all in view.
 _PLAIN_MM, _CLEAR_MM = 3.0, 4.0
+_TURNED_MM = 5.0  # and under which it is believed that the head has turned away
 _UNCONFIRMED_SECONDS = 3  # for which an occluded face is followed on the AAM's word alone
 _ASK_EVERY_SECONDS = 0.15  # while it is occluded, whether the landmarker has a better start
 
@@ -35,15 +35,22 @@ class Follower:
 
     def step(self, image: np.ndarray, time: float) -> None:
         fits, fitter, ask = [], self._fitter, True
-        if fitter and self._last and (len(self.points) != LANDMARK_COUNT or faces_camera(self.points)):
+        landmarks = self._any_fitter.as_landmarks(self.points) if self._any_fitter else self.points
+        if fitter and self._last and faces_camera(landmarks):
             fits.append(fitter.follow(image, self._last, self._motion))
             if not _holds(fits[0], _BELIEVED):
                 fits.append(fitter.recover(image, self._last))
             else:
                 self._sure_at = time if fits[0].visible > _SURE else self._sure_at
-                ask = self._sure_at < time and time - self._asked_at > _ASK_EVERY_SECONDS
+                turning = not faces_camera(landmarks, 0.5) and fitter.is_occluded(fits[0])
+                ask = turning or (self._sure_at < time and time - self._asked_at > _ASK_EVERY_SECONDS)
         self._asked_at = time if ask else self._asked_at
-        self._settle(time, self._decide(image, time, fits, self._landmarker.near(image, self.points) if ask else None))
+        self._settle(time, self._decide(image, time, fits, self._landmarker.near(image, landmarks) if ask else None))
+
+    @property
+    def _any_fitter(self) -> FaceFitter | None:
+        """All track the same scheme."""
+        return self._fitter or next(iter(self._fitters), None)
 
     def _decide(self, image: np.ndarray, time: float, fits: list[FitResult], found: Sighting | None) -> TrackedFace:
         tried, least = [(fit, self._fitter) for fit in fits if self._fitter], _BELIEVED
@@ -54,7 +61,10 @@ class Follower:
                 least = _OWN if self._proven else _SURE
             elif found.error_mm < _CLEAR_MM and not self._proven:
                 least = _OWN
-        if found and faces_camera(found.points):
+        if found and not faces_camera(found.points):
+            # An AAM that has stopped turning with the head takes the far cheek for an occluder.
+            tried = [] if found.error_mm < _TURNED_MM else tried
+        elif found:
             for fitter in sorted(self._fitters, key=lambda fitter: fitter is not self._fitter):
                 tried.append((fitter.from_landmarks(image, found.points), fitter))
                 if fitter is self._fitter and any(_holds(fit, _OWN) for fit, _ in tried):
@@ -69,7 +79,7 @@ class Follower:
         return self._by_landmarker(found, [fit for fit, fitter in tried if fitter is self._proven])
 
     def _by_landmarker(self, found: Sighting, failed: list[FitResult]) -> TrackedFace:
-        self._last, fitter = None, self._fitter or next(iter(self._fitters), None)
+        self._last, fitter = None, self._any_fitter
         visible = max((float(fit.visible) for fit in failed if fit.visible > _OWN), default=None)
         clear = found.error_mm < _CLEAR_MM if visible is None else visible > _SURE
         # A turned head is beyond the AAM, and makes the landmarker unsure by itself.

@@ -6,7 +6,7 @@ import torch
 from facegan.aam import AAM, Fitter
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.tracking.face_fitter import FaceFitter
-from facegan.tracking.scheme import scheme_between
+from facegan.tracking.scheme import Scheme
 from facegan.tracking.signer import Signer
 
 _KNOWS_THEM = 0.1  # of the contrast, left unexplained
@@ -23,9 +23,9 @@ def adapted(aam: AAM, signer: Signer) -> FaceFitter | None:
     if not fits.converged.any():
         return None
     signer, labels = signer[fits.converged.numpy()], fits.shape[fits.converged].numpy()
-    scheme = scheme_between(signer.shapes, labels)
+    scheme = Scheme.between(signer.shapes, labels)
     if aam.levels[0].residuals is not None and fits.costs[:, -1].median() < _KNOWS_THEM:
         return FaceFitter(aam, scheme=scheme)
-    gaps = np.linalg.norm(scheme @ signer.shapes - labels, axis=2).mean(1)
+    gaps = np.linalg.norm(scheme.from_landmarks @ signer.shapes - labels, axis=2).mean(1)
     agreed = gaps <= 2 * np.median(gaps)
     return signer[agreed].build(labels[agreed])

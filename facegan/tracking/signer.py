@@ -17,7 +17,7 @@ from facegan.io.stored import StoredFormat
 from facegan.landmarks.protocol import GIVEN_ERROR_MM
 from facegan.tracking.face_fitter import FaceFitter
 from facegan.tracking.forehead import forehead
-from facegan.tracking.scheme import scheme_between
+from facegan.tracking.scheme import Scheme
 
 _FORMAT = StoredFormat("signer", 1)
 PICTURE_SIZE = 128
@@ -83,7 +83,7 @@ class Signer:
             slopes = level.frame.slopes(level.basis[:1].unflatten(1, (3, -1))).norm(dim=2).flatten() / level.frame.size
             level.residuals[:, 2].hypot_(_SLIP * slopes)
         return FaceFitter(
-            aam, has_forehead=True, scheme=None if labels is None else scheme_between(self.shapes, labels)
+            aam, has_forehead=True, scheme=None if labels is None else Scheme.between(self.shapes, labels)
         )
 
     def save(self, path: Path) -> None:

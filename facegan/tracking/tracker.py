@@ -54,8 +54,7 @@ class Tracker:
         """
         people, known = people_in(video, self._landmarker, counted), self._known()
         if known and people:
-            own = people.pop(min(range(len(people)), key=lambda index: unlikeness(known, people[index])))
-            known = added(known, own)
+            known = added(known, people.pop(int(np.argmin([unlikeness(known, one) for one in people]))))
         signers = [one.most_varied() for one in ([known] if known else []) + list(map(unoccluded, people))]
         if self._profile and signers:
             signers[0].save(self._profile)

@@ -9,6 +9,8 @@ import pytest
 from benchmarks.tracking import by_landmarker, held, save
 from facegan.aam import AAM
 from facegan.errors import InputError
+from facegan.facemodel.head import load_head_model
+from facegan.facemodel.render.portrait import Acting, render_portrait
 from facegan.io.video import Frame, Video
 from facegan.tracking import Tracker
 from facegan.tracking.reconstruction import reconstruct_track
@@ -77,6 +79,17 @@ def test_someone_with_no_model_is_followed_by_the_landmarker(tracker, models, cl
     faces = [face for frame in frames for face in frame.faces if face.points is not None]
     assert [(face.status, face.point_confidence) for face in faces] == [("tracked", None)] * 8
     assert np.linalg.norm([face.points for face in faces] - stranger.truth[8:], axis=2).mean() < 2.5
+
+
+def test_the_landmarker_takes_over_while_the_head_is_turned_far(tracker):
+    yaws = [*np.linspace(-10, 10, 14), *np.linspace(14, 58, 12), *np.linspace(50, 0, 10)]
+    acts = (Acting(np.zeros(52, np.float32), (yaw, 0, 0), np.zeros(3, np.float32)) for yaw in yaws)
+    portraits = [render_portrait(load_head_model(), np.random.default_rng(1), 128, acting=act) for act in acts]
+    faces = [frame.faces[0] for frame in tracker.track(save(Path("turn.mp4"), (one.image for one in portraits)))]
+    gaps = np.array([face.points for face in faces]) - [one.face[:68, :2] for one in portraits]
+    assert np.linalg.norm(gaps, axis=2).mean(1).max() < 3
+    assert all(face.status == "tracked" and face.hidden is None for face in faces[22:28])
+    assert faces[-1].hidden is not None
 
 
 def test_frames_are_let_go(tracker, models, clear):
