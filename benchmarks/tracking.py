@@ -45,7 +45,7 @@ def by_landmarker(path: Path) -> np.ndarray:
 
 def by_each(path: Path, model: Reconstructor) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each system's (T, 68, 2), NaN where lost; and (T,): whether the tracker said occluded or lost."""
-    track = list(Tracker().track(path))
+    track = list(Tracker(reconstructor=model).track(path))
     faces = [frame.faces[0] for frame in track]
     systems = {
         "landmarker": by_landmarker(path),

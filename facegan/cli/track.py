@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from facegan.cli.options import End, OutputFolder, Profile, Start, Videos
+from facegan.cli.options import CheckpointPath, Device, End, OutputFolder, Profile, Start, Videos
 
 
 def track(
@@ -18,18 +18,21 @@ def track(
     overlay: Annotated[bool, Option(help="Also write overlay.mp4.")] = True,
     start: Start = 0,
     end: End = None,
+    checkpoint: CheckpointPath = "release",
+    device: Device = "auto",
 ) -> None:
     """Follow the landmarks of every face through videos, and through the hands that cross them."""
     from facegan.cli.jobs import SKIPPED, Job, are_many, input_files, run_jobs
     from facegan.errors import InputError
+    from facegan.inference.reconstructor import Reconstructor
     from facegan.io.suffixes import VIDEO_SUFFIXES
     from facegan.io.video import Video
     from facegan.tracking import Tracker
     from facegan.tracking.files import OVERLAY_FILE, TABLE_FILE, write_track
     from facegan.tracking.records import LOST
 
-    files, tracker = input_files(inputs, VIDEO_SUFFIXES, "videos"), Tracker(model, signer)
-    many = are_many(inputs)
+    files, many = input_files(inputs, VIDEO_SUFFIXES, "videos"), are_many(inputs)
+    tracker = Tracker(model, signer, None if model else Reconstructor.from_pretrained(checkpoint, device))
 
     def work(job: Job) -> str:
         folder = output / job.name if many else output

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from facegan.aam import AAM, FitResult, Fitter
-from facegan.tracking.forehead import FOREHEAD_COUNT, forehead
+from facegan.tracking.forehead import forehead
 from facegan.tracking.records import OCCLUDED, TRACKED, TrackedFace
 from facegan.tracking.scheme import Scheme
 
@@ -16,13 +16,10 @@ _ITERATIONS, _PRIOR, _PARTITION = 2, 60, 6  # from the last frame there is littl
 
 
 class FaceFitter:
-    def __init__(self, aam: AAM, has_forehead: bool = False, scheme: Scheme | None = None) -> None:
-        """`aam` has learnt occlusions. With `has_forehead`, its last points are those of `forehead`.
-
-        `scheme` is that of its other points, unless they are the landmarker's.
-        """
-        self.aam, self._has_forehead, self._scheme, self._frame = aam, has_forehead, scheme, aam.levels[-1].frame
-        self._count, finer = len(aam.mean_shape) - FOREHEAD_COUNT * has_forehead, [0] * (len(aam.levels) - 1)
+    def __init__(self, aam: AAM, scheme: Scheme, has_forehead: bool = False) -> None:
+        """`aam` has learnt occlusions. Its points are those of `scheme`, then with `has_forehead` of `forehead`."""
+        self.aam, self.scheme, self._has_forehead, self._frame = aam, scheme, has_forehead, aam.levels[-1].frame
+        self._count, finer = len(scheme.from_landmarks), [0] * (len(aam.levels) - 1)
         self._follow = Fitter(aam, "simultaneous", _ITERATIONS, _PRIOR, "blobs", first_partition=_PARTITION)
         self._rigid = Fitter(aam, "rigid", [5, *finer], confidence="blobs", first_partition=1)
         self._afresh = Fitter(aam, iterations=4, confidence="blobs", search=False)
@@ -42,16 +39,8 @@ class FaceFitter:
 
     def from_landmarks(self, image: np.ndarray, points: np.ndarray) -> FitResult:
         """`points` (68, 2)."""
-        own = self.in_scheme(points)
+        own = self.scheme.from_landmarks @ points
         return self._afresh.fit(image, torch.tensor(np.vstack([own, forehead(points)]) if self._has_forehead else own))
-
-    def in_scheme(self, points: np.ndarray) -> np.ndarray:
-        """(68, 2) -> (N, 2)."""
-        return points if self._scheme is None else self._scheme.from_landmarks @ points
-
-    def as_landmarks(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) -> (68, 2)."""
-        return points if self._scheme is None else self._scheme.to_landmarks @ points
 
     def as_face(self, fit: FitResult) -> TrackedFace:
         status, hidden = OCCLUDED if self.is_occluded(fit) else TRACKED, self._frame.hanging[self._covered(fit)]

@@ -10,6 +10,7 @@ from facegan.landmarks.protocol import Sighting
 from facegan.tracking.calibration import faces_camera
 from facegan.tracking.face_fitter import FaceFitter
 from facegan.tracking.records import LOST, OCCLUDED, TRACKED, TrackedFace
+from facegan.tracking.scheme import Scheme
 
 # Shares of the face that a model must see: to be believed, to need no second opinion, and to be taken for its own.
 _BELIEVED, _SURE, _OWN = 0.25, 0.8, 0.6
@@ -35,7 +36,7 @@ class Follower:
 
     def step(self, image: np.ndarray, time: float) -> None:
         fits, fitter, ask = [], self._fitter, True
-        landmarks = self._any_fitter.as_landmarks(self.points) if self._any_fitter else self.points
+        landmarks = self._scheme.to_landmarks @ self.points if self._scheme else self.points
         if fitter and self._last and faces_camera(landmarks):
             fits.append(fitter.follow(image, self._last, self._motion))
             if not _holds(fits[0], _BELIEVED):
@@ -48,9 +49,9 @@ class Follower:
         self._settle(time, self._decide(image, time, fits, self._landmarker.near(image, landmarks) if ask else None))
 
     @property
-    def _any_fitter(self) -> FaceFitter | None:
-        """All track the same scheme."""
-        return self._fitter or next(iter(self._fitters), None)
+    def _scheme(self) -> Scheme | None:
+        """Everyone's are of the same points."""
+        return next((fitter.scheme for fitter in (self._fitter, *self._fitters) if fitter), None)
 
     def _decide(self, image: np.ndarray, time: float, fits: list[FitResult], found: Sighting | None) -> TrackedFace:
         tried, least = [(fit, self._fitter) for fit in fits if self._fitter], _BELIEVED
@@ -79,12 +80,12 @@ class Follower:
         return self._by_landmarker(found, [fit for fit, fitter in tried if fitter is self._proven])
 
     def _by_landmarker(self, found: Sighting, failed: list[FitResult]) -> TrackedFace:
-        self._last, fitter = None, self._any_fitter
+        self._last = None
         visible = max((float(fit.visible) for fit in failed if fit.visible > _OWN), default=None)
         clear = found.error_mm < _CLEAR_MM if visible is None else visible > _SURE
         # A turned head is beyond the AAM, and makes the landmarker unsure by itself.
         status = TRACKED if clear or not faces_camera(found.points) else OCCLUDED
-        points = fitter.in_scheme(found.points) if fitter else found.points
+        points = self._scheme.from_landmarks @ found.points if self._scheme else found.points
         return TrackedFace(status, 1 / (1 + (found.error_mm / 6) ** 2), points.astype(np.float32))
 
     def _settle(self, time: float, face: TrackedFace) -> None:

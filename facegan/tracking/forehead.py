@@ -3,7 +3,6 @@
 import numpy as np
 
 _BROWS = [17, 19, 21, 22, 24, 26]
-FOREHEAD_COUNT = len(_BROWS)
 _HEIGHTS = np.array([0.375, 0.46, 0.5, 0.5, 0.46, 0.375])[:, None]
 
 

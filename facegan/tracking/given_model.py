@@ -25,7 +25,7 @@ def adapted(aam: AAM, signer: Signer) -> FaceFitter | None:
     signer, labels = signer[fits.converged.numpy()], fits.shape[fits.converged].numpy()
     scheme = Scheme.between(signer.shapes, labels)
     if aam.levels[0].residuals is not None and fits.costs[:, -1].median() < _KNOWS_THEM:
-        return FaceFitter(aam, scheme=scheme)
+        return FaceFitter(aam, scheme)
     gaps = np.linalg.norm(scheme.from_landmarks @ signer.shapes - labels, axis=2).mean(1)
     agreed = gaps <= 2 * np.median(gaps)
     return signer[agreed].build(labels[agreed])

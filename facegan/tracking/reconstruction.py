@@ -7,10 +7,9 @@ from itertools import islice
 from facegan.inference.reconstructor import Reconstructor
 from facegan.inference.video import FRAMES_AT_ONCE, VideoFrame, steadied
 from facegan.landmarks.protocol import Sighting
-from facegan.tracking.records import OCCLUDED, TrackedFrame
+from facegan.tracking.records import TrackedFrame
 
-# Behind a hand the network sees less than the tracker remembers, so it is told to lean on the track.
-_CLEAR_ERROR_MM, _OCCLUDED_ERROR_MM = 2.0, 1.2
+_TRACK_ERROR_MM = 2.0  # a hand hardly adds to it
 
 
 def reconstruct_track(
@@ -24,11 +23,7 @@ def _each_frame(model: Reconstructor, frames: Iterable[TrackedFrame]) -> Iterato
     waiting = iter(frames)
     while batch := list(islice(waiting, FRAMES_AT_ONCE)):
         each = [
-            {
-                face.id: Sighting(face.points, _OCCLUDED_ERROR_MM if face.status == OCCLUDED else _CLEAR_ERROR_MM)
-                for face in frame.faces
-                if face.points is not None
-            }
+            {face.id: Sighting(face.points, _TRACK_ERROR_MM) for face in frame.faces if face.points is not None}
             for frame in batch
         ]
         found = model.from_sightings([frame.image for frame in batch], [list(own.values()) for own in each])

@@ -16,7 +16,7 @@ from facegan.tracking.signer import FEWEST, Signer
 _SIZE, _MODES = 28, 10
 _SUREST = 0.35  # of the pictures
 _FAIRLY_SURE = 1.2  # times the error of those
-_ALIKE = 9  # pictures over which a judgement is averaged, since one frame's is noisy
+_ALIKE, _OWN_NOISE = 9, 1.1  # pictures over which a judgement is averaged, since one frame's is this noisy
 _LEAST_STEP = 0.04  # of the brightness: a patch may always differ by this much
 _EVEN = 2.8  # the worst patch's difference over the median one's
 _SHOWS_THE_FACE = 40  # pictures, among which some are taken to be clear
@@ -38,6 +38,10 @@ def unoccluded(signer: Signer, trusted: int = 0) -> Signer:
     alike = distances.topk(min(_ALIKE, len(signer) // FEWEST), largest=False).indices
     distances.fill_diagonal_(torch.inf)
 
+    def steadied(values: Tensor) -> Tensor:
+        """The mean among like pictures, unless a picture's own value is far above it."""
+        return values[alike].mean(1).maximum(values / _OWN_NOISE)
+
     def patches(differences: Tensor) -> Tensor:
         """(2, B): the median patch, and nearly the worst."""
         each = frame.local_mean(differences.unflatten(1, (3, -1)).abs().mean(1) * weights)
@@ -51,8 +55,7 @@ def unoccluded(signer: Signer, trusted: int = 0) -> Signer:
             kept = kept | joining
         return kept
 
-    errors = torch.from_numpy(signer.errors_mm)
-    errors = errors[alike].mean(1).maximum(errors / _FAIRLY_SURE)
+    errors = steadied(torch.from_numpy(signer.errors_mm))
     surest = errors <= (sure := errors.quantile(_SUREST))
     allowed = max(_LEAST_STEP, 2 * float(steps(surest)[surest].quantile(0.85)))
     kept = grown(surest | (torch.arange(len(signer)) < trusted))
@@ -60,7 +63,7 @@ def unoccluded(signer: Signer, trusted: int = 0) -> Signer:
     centred = textures - textures[kept].mean(0)
     modes, _ = principal_components(centred[kept], _MODES, "modes", _MODES)
     median, worst = patches(centred - centred @ modes.T @ modes)
-    changed_evenly = (worst / median.clamp(min=1e-6))[alike].mean(1) < _EVEN
+    changed_evenly = steadied(worst / median.clamp(min=1e-6)) < _EVEN
     return signer[grown(kept | (changed_evenly & (errors < _FAIRLY_SURE * sure))).numpy()]
 
 

@@ -13,8 +13,9 @@ from facegan.data.augmentation import blotches
 from facegan.errors import InputError
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.window import Window
+from facegan.inference.reconstructor import Reconstructor
 from facegan.io.stored import StoredFormat
-from facegan.landmarks.protocol import GIVEN_ERROR_MM
+from facegan.landmarks.protocol import GIVEN_ERROR_MM, Sighting
 from facegan.tracking.face_fitter import FaceFitter
 from facegan.tracking.forehead import forehead
 from facegan.tracking.scheme import Scheme
@@ -68,10 +69,15 @@ class Signer:
             gaps = np.minimum(gaps, np.linalg.norm(traits - traits[chosen[-1]], axis=1))
         return self[sorted(chosen)]
 
-    def build(self, labels: np.ndarray | None = None) -> FaceFitter:
-        """`labels` (B, N, 2), in any scheme, are the points to track in place of the landmarker's."""
-        own = self.shapes if labels is None else labels
-        shapes, random = np.concatenate([own, forehead(self.shapes)], axis=1), np.random.default_rng(0)
+    def relabelled(self, model: Reconstructor) -> np.ndarray:
+        """(B, 68, 2): the landmarks of the 3D face in each picture, which are truer than the landmarker's own."""
+        sightings = [[Sighting(*found)] for found in zip(self.shapes, self.errors_mm.tolist(), strict=True)]
+        faces = zip(model.from_sightings(list(self.pictures), sightings), self.shapes, strict=True)
+        return np.array([face.landmarks[:, :2] if face else shape for (face,), shape in faces], np.float32)
+
+    def build(self, labels: np.ndarray) -> FaceFitter:
+        """`labels` (B, N, 2), in any scheme, are the points to track."""
+        shapes, random = np.concatenate([labels, forehead(self.shapes)], axis=1), np.random.default_rng(0)
         order = np.arange(max(len(self), FEWEST))
         spare = order[_HELD_BACK // 2 :: _HELD_BACK] % len(self)
         used = np.delete(order, np.s_[_HELD_BACK // 2 :: _HELD_BACK]).repeat(2) % len(self)
@@ -82,9 +88,7 @@ class Signer:
         for level in aam.learn_occlusions(unseen, shapes[spare]).levels:
             slopes = level.frame.slopes(level.basis[:1].unflatten(1, (3, -1))).norm(dim=2).flatten() / level.frame.size
             level.residuals[:, 2].hypot_(_SLIP * slopes)
-        return FaceFitter(
-            aam, has_forehead=True, scheme=None if labels is None else Scheme.between(self.shapes, labels)
-        )
+        return FaceFitter(aam, Scheme.between(self.shapes, labels), has_forehead=True)
 
     def save(self, path: Path) -> None:
         _FORMAT.write(path, vars(self), {})

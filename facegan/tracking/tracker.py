@@ -13,6 +13,7 @@ from facegan.aam import AAM
 from facegan.errors import InputError
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.smoothing import RADIUS, steady, unbroken, with_neighbours
+from facegan.inference.reconstructor import Reconstructor
 from facegan.io.video import Frame, Video
 from facegan.landmarks.following import Identities
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
@@ -31,16 +32,22 @@ _JITTER = 0.012  # of a face's size
 
 
 class Tracker:
-    def __init__(self, model: AAM | str | Path | None = None, signer: str | Path | None = None) -> None:
-        """`model` is an AAM whose points are tracked in place of the landmarker's.
+    def __init__(
+        self,
+        model: AAM | str | Path | None = None,
+        signer: str | Path | None = None,
+        reconstructor: Reconstructor | None = None,
+    ) -> None:
+        """`model` is an AAM whose points are tracked. Without one, `reconstructor` labels each person's pictures.
 
         `signer` is one person's profile: made from the most prominent face if it is missing, used, and added to.
         """
         self._profile = Path(signer).expanduser() if signer else None
-        self._model = AAM.load(model) if isinstance(model, str | Path) else model and deepcopy(model).cpu().float()
-        self.point_count = len(self._model.mean_shape) if self._model else LANDMARK_COUNT
+        aam = AAM.load(model) if isinstance(model, str | Path) else model and deepcopy(model).cpu().float()
+        self.point_count = len(aam.mean_shape) if aam else LANDMARK_COUNT
         self._known()  # a file that is no profile is refused now, not after the work
         self._landmarker = MediaPipeLandmarker()
+        self._labeller = aam or reconstructor or Reconstructor.from_pretrained()
 
     def track(self, video: str | Path, start: float = 0, end: float | None = None) -> Iterator[TrackedFrame]:
         """Each frame from `start` to `end` seconds, with its faces."""
@@ -58,9 +65,9 @@ class Tracker:
         signers = [one.most_varied() for one in ([known] if known else []) + list(map(unoccluded, people))]
         if self._profile and signers:
             signers[0].save(self._profile)
-        if self._model is None:
-            return [signer.build() for signer in signers if len(signer) >= FEWEST]
-        if not (models := [fitter for signer in signers if (fitter := adapted(self._model, signer))]):
+        if isinstance(self._labeller, Reconstructor):
+            return [signer.build(signer.relabelled(self._labeller)) for signer in signers if len(signer) >= FEWEST]
+        if not (models := [fitter for signer in signers if (fitter := adapted(self._labeller, signer))]):
             raise InputError(f"the model fits no face in {video.path}")
         return models
 

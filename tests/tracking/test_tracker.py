@@ -163,7 +163,7 @@ def test_a_track_gives_a_steady_3d_face_behind_the_hand(track, covered, reconstr
 def test_format_1_of_a_profile_still_opens_and_tracks(portrait):
     """The file holds one picture, of the portrait. If this fails, stored profiles need a migration."""
     signer = Signer.load(Path(__file__).with_name("format_1.signer"))
-    face = next(Tracker().follow(as_frames([portrait]), [signer.build()])).faces[0]
+    face = next(Tracker().follow(as_frames([portrait]), [signer.build(signer.shapes)])).faces[0]
     assert face.status == "tracked" and face.point_confidence.mean() > 0.9
     np.testing.assert_allclose(face.points[[36, 45, 30]], [[99, 102], [158, 105], [127, 131]], atol=2)
 
