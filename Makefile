@@ -2,13 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: train test lint
+.PHONY: train test lint bench
 
 train: $(INSTALLED)
 	$(BIN)/python -m facegan.train experiment=quick trainer.max_minutes=4.5 $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest $(ARGS)
+
+# docs/speed.md says what DATA holds. MENPOFIT and PYTORCH3D are Pythons that have those peers, if you have them.
+bench: $(INSTALLED)
+	$(if $(DATA),,$(error give DATA=FOLDER))
+	$(BIN)/python -m benchmarks.suite $(DATA)
+	$(BIN)/python -m benchmarks.reconstruct $(DATA)/aflw2000-3d
+	$(BIN)/python -m benchmarks.tracking_speed $(DATA)/video/asl/*.mkv
+	$(BIN)/python -m benchmarks.training_step
+	$(BIN)/python -m benchmarks.scoring
+	$(if $(MENPOFIT),$(BIN)/python -m benchmarks.aam $(DATA)/imm-frontal $(DATA)/lfpw $(MENPOFIT) --quick)
+	$(if $(PYTORCH3D),$(BIN)/python -m benchmarks.against_pytorch3d $(PYTORCH3D))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

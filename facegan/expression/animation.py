@@ -9,21 +9,18 @@ from facegan.errors import InputError
 from facegan.expression.description import Description
 from facegan.geometry.pose import rotation_from_angles
 from facegan.inference.layout import Layout
-from facegan.io.atomic import write_atomically
-from facegan.io.gltf import Motion, as_glb
-from facegan.io.meshes import Mesh, as_trimesh
-
-_AXES = np.array([1, -1, -1]) / 1000  # glTF's, in metres
+from facegan.io.gltf import Motion
+from facegan.io.meshes import Mesh, write_mesh
 
 
 def write_animations(folder: Path, description: Description, layout: Layout) -> None:
     """The face vanishes in frames where any of it wasn't seen, since a GLB has no way to say unknown."""
     if not layout.has_landmarks:
         raise InputError("an animation needs the face template, and this model starts from the half sphere")
-    average = as_trimesh(Mesh(layout.rest, layout.triangles), _AXES)
-    morphs = {name: (0.0, offsets) for name, offsets in zip(description.names, layout.morphs * _AXES, strict=True)}
+    morphs = {name: (0.0, offsets) for name, offsets in zip(description.names, layout.morphs, strict=True)}
+    average = Mesh(layout.rest, layout.triangles, morphs=morphs)
     for person, rows in description.people():
         turns = Rotation.from_matrix([rotation_from_angles(*angles) for angles in np.nan_to_num(rows["angles"])])
         weights, seen = np.nan_to_num(rows["intensities"]), np.isfinite(rows["intensities"]).all(1)
-        motion = Motion(description.edges[:-1], weights, turns.as_quat() * [*np.sign(_AXES), 1], seen)
-        write_atomically(folder / f"signer{person}.glb", as_glb(average, morphs, motion))
+        motion = Motion(description.edges[:-1], weights, turns.as_quat() * [1, -1, -1, 1], seen)
+        write_mesh(folder / f"signer{person}.glb", average, motion=motion)

@@ -12,16 +12,16 @@ _FLOAT = 5126
 class Motion(NamedTuple):
     times: np.ndarray  # (T,) seconds
     weights: np.ndarray  # (T, M) of the morph targets
-    rotations: np.ndarray  # (T, 4) unit quaternions, x y z w, in the file's axes
+    rotations: np.ndarray  # (T, 4) unit quaternions, x y z w, with y up and z toward the viewer
     shown: np.ndarray  # (T,) bool
 
 
 def as_glb(shown: Any, morphs: Mapping[str, tuple[float, np.ndarray]], motion: Motion | None = None) -> bytes:
-    """`shown` is a `Trimesh`. Each of `morphs` is its weight in that mesh, and its offsets (V, 3)."""
+    """`shown` is a `Trimesh`, which this changes. Each of `morphs` is its weight in that mesh, and its offsets (V, 3)."""
     # Viewers add the targets at their weights, so those are taken out of the base, but not of its normals.
-    base, normals = shown.copy(), shown.vertex_normals
-    base.vertices = shown.vertices - sum(weight * offsets for weight, offsets in morphs.values())
-    base.vertex_normals = normals
+    normals = shown.vertex_normals
+    shown.vertices = shown.vertices - sum(weight * offsets for weight, offsets in morphs.values())
+    shown.vertex_normals = normals
 
     def extend(buffers: dict[str, bytes], tree: dict[str, Any]) -> None:
         def accessor(values: np.ndarray) -> int:
@@ -48,4 +48,6 @@ def as_glb(shown: Any, morphs: Mapping[str, tuple[float, np.ndarray]], motion: M
             channels = [{"sampler": at, "target": {"node": node, "path": path}} for at, path in enumerate(tracks)]
             tree["animations"] = [{"samplers": samplers, "channels": channels}]
 
-    return trimesh.exchange.gltf.export_glb(base, include_normals=True, buffer_postprocessor=extend if morphs else None)
+    return trimesh.exchange.gltf.export_glb(
+        shown, include_normals=True, buffer_postprocessor=extend if morphs else None
+    )

@@ -12,6 +12,7 @@ from PIL import Image
 
 from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
+from facegan.io.gltf import Motion, as_glb
 from facegan.io.images import encode_image
 
 MESH_SUFFIXES = (".ply", ".obj", ".glb")
@@ -31,7 +32,7 @@ class Mesh:
     colours: np.ndarray | None = None  # (V, 3) uint8, of a scan that was read without a texture
 
 
-def write_mesh(path: Path, mesh: Mesh, in_image_frame: bool = False) -> None:
+def write_mesh(path: Path, mesh: Mesh, in_image_frame: bool = False, motion: Motion | None = None) -> None:
     """`mesh` is in millimetres, unless it is `in_image_frame`, when its numbers are written as they are."""
     suffix = path.suffix.lower()
     if suffix not in MESH_SUFFIXES:
@@ -40,7 +41,8 @@ def write_mesh(path: Path, mesh: Mesh, in_image_frame: bool = False) -> None:
         raise InputError(f"{path}: only a GLB file can carry morph targets")
     axes = np.ones(3) if in_image_frame else _TO_FILE_AXES / (1000 if suffix == ".glb" else 1)
     if suffix == ".glb":
-        write_atomically(path, _glb(mesh, axes))
+        morphs = {name: (weight, offsets * axes) for name, (weight, offsets) in mesh.morphs.items()}
+        write_atomically(path, as_glb(as_trimesh(mesh, axes), morphs, motion))
     elif suffix == ".ply":
         coloured = as_trimesh(mesh, axes)
         if mesh.texture is not None:
@@ -129,25 +131,3 @@ def _write_obj(path: Path, mesh: Mesh, axes: np.ndarray, header: str) -> None:
     )
     for name, content in {**others, path.name: text.encode()}.items():
         write_atomically(path.with_name(name), content)
-
-
-def _glb(mesh: Mesh, axes: np.ndarray) -> bytes:
-    shown = as_trimesh(mesh, axes)
-    # Viewers add the targets at their weights, so those are taken out of the base, but not of its normals.
-    base, normals = shown.copy(), shown.vertex_normals
-    base.vertices = shown.vertices - sum(weight * offsets for weight, offsets in mesh.morphs.values()) * axes
-    base.vertex_normals = normals
-
-    def add_morph_targets(buffers: dict[str, bytes], tree: dict[str, Any]) -> None:
-        (entry,), first = tree["meshes"], len(tree["accessors"])
-        for name, (_, offsets) in mesh.morphs.items():
-            values = (offsets * axes).astype("<f4")
-            bounds = {"min": values.min(0).tolist(), "max": values.max(0).tolist()}
-            floats = {"componentType": 5126, "type": "VEC3", "count": len(values)}
-            tree["accessors"][name], buffers[name] = {"bufferView": len(buffers), **floats, **bounds}, values.tobytes()
-        entry["primitives"][0]["targets"] = [{"POSITION": first + index} for index in range(len(mesh.morphs))]
-        entry["weights"] = [weight for weight, _ in mesh.morphs.values()]
-        entry["extras"] = {"targetNames": list(mesh.morphs)}
-
-    extra = add_morph_targets if mesh.morphs else None
-    return trimesh.exchange.gltf.export_glb(base, include_normals=True, buffer_postprocessor=extra)

@@ -1,6 +1,7 @@
 """MediaPipe's two BlazeFace detectors, and its palm detector, which has the same form."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class Box:
     keypoints: np.ndarray  # (6, 2): right and left eye, nose tip, mouth, right and left ear; or a palm's 7
     score: float
 
-    @property
+    @cached_property
     def angle(self) -> float:
         return angle_of_down(self.keypoints[3] - self.keypoints[:2].mean(0))
 

@@ -45,7 +45,8 @@ class Portable(nn.Module):
             result.verdict.log_error.exp() if result.verdict else (2 * landmark_error_mm**2 + _DEPTH_ERROR_MM**2).sqrt()
         )
         expression = coefficients[:, -EXPRESSION_COUNT:]
-        return Outputs(result.finest, own[:, :LANDMARK_COUNT], *pose, expression, error, result.vertices)
+        placing = (pose.rotation, pose.scale, pose.translation)
+        return Outputs(result.finest, own[:, :LANDMARK_COUNT], *placing, expression, error, result.vertices)
 
 
 def as_onnx(generator: Generator, any_batch: bool) -> bytes:
