@@ -64,11 +64,14 @@ def lift_landmarks(model: FaceModel, mesh: Mesh, points: np.ndarray, rough: bool
     if not (np.median(surface.distances(placed)) < _FARTHEST_MM * pose.scale and motion.rotation.trace() > 2.7):
         raise InputError("the mesh isn't shaped like the face that it lies over; its z must point away from the camera")
     lifted = np.column_stack([points, placed[:LANDMARK_COUNT, 2]])
-    axes = slice(0, 3) if rough else slice(2, 3)
-    for _ in range(4):
+    # What the camera sees there, if that is the landmark's own skin: from under the nose's ridge, its side is nearer.
+    seen = depth_at(mesh.vertices, mesh.triangles, points)
+    visible = abs(depth_at(face, model.triangle_levels[-1], points) - face[:LANDMARK_COUNT, 2]) < pose.scale
+    visible &= abs(seen - lifted[:, 2]) < 2 * _FARTHEST_MM * pose.scale
+    lifted[visible, 2] = seen[visible]
+    for axes in [[2]] * 3 + [[0, 1, 2]] * rough:
         nearest = surface.nearest(lifted)
-        over = ~surface.on_boundary(nearest)
-        lifted[over, axes] = nearest.points[over, axes]
+        lifted[:, axes] = np.where(surface.on_boundary(nearest)[:, None], lifted, nearest.points)[:, axes]
     return lifted.astype(np.float32)
 
 
