@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from facegan.networks.generator import Generator
 
 _LOOK_AGAIN_MM = 5.5  # landmarks this rough also crop the face badly
-_RECOGNISED_MM = 11  # on what isn't a face, the network expects to be much further off than this
+_RECOGNISED_MM = 8  # on what isn't a face, the network expects to be further off than this, over both its looks
 
 
 class Reconstructor:
@@ -113,14 +113,16 @@ class Reconstructor:
         again = [
             (seen[at][0], replace(seen[at][1], points=faces[at].landmarks[:, :2], may_slide=False)) for at in rough
         ]
+        first_errors = [face.error_mm for face in faces]
         for index, face in zip(rough, self.estimator(again), strict=True):
             faces[index] = face
 
-        def is_face(face: Face, found: Sighting) -> bool:
-            recognised = can_see and face.error_mm < _RECOGNISED_MM
+        def is_face(face: Face, found: Sighting, first_error: float) -> bool:
+            recognised = can_see and (first_error + face.error_mm) / 2 < _RECOGNISED_MM
             return bool(np.isfinite(face.pose.scale)) and (found.confirmed or recognised)
 
-        return [face if is_face(face, found) else None for face, (_, found) in zip(faces, seen, strict=True)]
+        judged = zip(faces, seen, first_errors, strict=True)
+        return [face if is_face(face, found, error) else None for face, (_, found), error in judged]
 
 
 def _ranked(faces: list[Face | None]) -> list[Face]:

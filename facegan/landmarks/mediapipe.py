@@ -36,7 +36,8 @@ class MediaPipeLandmarker:
     def suspects(self, image: np.ndarray, but_not: Sequence[Sighting], look_hard: bool) -> list[Sighting]:
         """Whatever a detector fires on, however faintly. To `look_hard` is to try sideways and cut-off faces too."""
         boxes = merge(self.boxes(image) + (self.awkward_boxes(image) if look_hard else []))
-        return [self._in_box(image, box) for box in _apart_from(boxes, but_not)]
+        # Half a face passes for one once it is completed by its reflection, though its points are then poor.
+        return [self._in_box(image, box, mirror_edges=True) for box in _apart_from(boxes, but_not)]
 
     def near(self, image: np.ndarray, points: np.ndarray) -> Sighting | None:
         """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""
@@ -74,8 +75,8 @@ class MediaPipeLandmarker:
                 kept.append(sighting)
         return kept
 
-    def _in_box(self, image: np.ndarray, box: Box) -> Sighting:
-        views = self._mesh.look_twice(image, self._mesh.window(box.centre, box.side, box.angle))
+    def _in_box(self, image: np.ndarray, box: Box, mirror_edges: bool = False) -> Sighting:
+        views = self._mesh.look_twice(image, self._mesh.window(box.centre, box.side, box.angle), mirror_edges)
         present = max(view.presence for view in views) > PRESENT
         return self._maps.of_meshes(*views) if present else self._maps.of_box(box)
 

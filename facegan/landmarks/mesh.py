@@ -31,13 +31,13 @@ class MeshModel:
         low, high = upright.min(0), upright.max(0)
         return self.window(turned_axes(angle) @ (low + high) / 2, float((high - low).max()), angle)
 
-    def look_twice(self, image: np.ndarray, window: Window) -> tuple[Mesh, Mesh]:
+    def look_twice(self, image: np.ndarray, window: Window, mirror_edges: bool = False) -> tuple[Mesh, Mesh]:
         """The mesh in `window`, then the mesh in the mirror image of a window that fits the first one."""
-        direct = self(image, window)
-        return direct, self(image, self.window_round(direct), in_mirror=True)
+        direct = self(image, window, mirror_edges=mirror_edges)
+        return direct, self(image, self.window_round(direct), in_mirror=True, mirror_edges=mirror_edges)
 
-    def __call__(self, image: np.ndarray, window: Window, in_mirror: bool = False) -> Mesh:
-        picture = window.cut(image, most_samples=3)
+    def __call__(self, image: np.ndarray, window: Window, in_mirror: bool = False, mirror_edges: bool = False) -> Mesh:
+        picture = window.cut(image, mirror_edges, most_samples=3)
         points, logit = self._model(np.ascontiguousarray(picture[:, ::-1]) if in_mirror else picture)
         points = points.reshape(-1, 3) - [0.5, 0.5, 0]
         if in_mirror:
