@@ -73,7 +73,7 @@ def report_expression(name: str, pairs: list[tuple[np.ndarray, np.ndarray]]) -> 
 
 def main(python: str, models: str, videos: list[Path]) -> None:
     tracker, describer, anonymizer = facegan.Tracker(), facegan.Describer(), facegan.Anonymizer()
-    distances, curves = defaultdict(list), defaultdict(list)
+    distances, curves, people = defaultdict(list), defaultdict(list), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for video in videos:
@@ -86,6 +86,7 @@ def main(python: str, models: str, videos: list[Path]) -> None:
                 for name, path in {"input": video, **made}.items()
             }
             person = seen["input"][[face.status == TRACKED for face in faces.values()]].mean(0)
+            people.append((person, seen["input"]))
             for name, own in seen.items():
                 distances[name] += np.linalg.norm(own - person, axis=1).tolist()
             original = described(describer, video)
@@ -94,6 +95,15 @@ def main(python: str, models: str, videos: list[Path]) -> None:
     for name, values in distances.items():
         matched = np.less(values, THRESHOLD)
         print(f"{name}: {matched.sum()} of {len(values)} frames match; median distance {np.median(values):.2f}")
+    # Videos whose means are this far apart show different people; one person's lie within 0.3.
+    others = [
+        np.linalg.norm(frames - one, axis=1)
+        for one, _ in people
+        for other, frames in people
+        if np.linalg.norm(one - other) > 0.4
+    ]
+    if others:
+        print(f"by chance: {np.mean(np.concatenate(others) < THRESHOLD):.1%} of other people's input frames match")
     for name, pairs in curves.items():
         report_expression(name, pairs)
 

@@ -26,8 +26,9 @@ from facegan.networks.portable import export_onnx
 from facegan.training.memory import keep_freed_memory
 
 PEOPLE, FRAMES, RENDER_SIZE = 6000, 5, 150
-STEPS, PEOPLE_PER_BATCH, RATE = 6000, 8, 2e-3
+STEPS, PEOPLE_PER_BATCH, RATE = 15_000, 8, 2e-3
 ABSOLUTE_SHARE = 0.12  # of the loss; it keeps a person's offsets small
+EMPHASISED = ("mouthPucker", "browInnerUp", "jawOpen")
 Shot = tuple[np.ndarray, Window, np.ndarray]  # a picture, its reading window, and the true weights
 
 
@@ -96,12 +97,14 @@ def train(reader: Reader, people: list[list[Shot]]) -> None:
     optimiser = torch.optim.AdamW(reader.train().parameters(), RATE, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, STEPS, pct_start=0.04)
     random, mixed, recent = np.random.default_rng(0), use_mixed_precision("auto", torch.device("cpu")), 0.0
+    # These carry grammar, and have no second side to count twice with.
+    emphasis = torch.tensor([2 if name in EMPHASISED else 1 for name in load_head_model().expression_names])
     for step in range(1, STEPS + 1):
         chosen = [people[at] for at in random.integers(len(people), size=PEOPLE_PER_BATCH)]
         crops = torch.from_numpy(np.concatenate([augmented(random, shots) for shots in chosen]))
         truth = torch.from_numpy(np.array([[weights for *_, weights in shots] for shots in chosen]))
         with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
-            errors = reader(crops).view_as(truth) - truth
+            errors = (reader(crops).view_as(truth) - truth) * emphasis
         offsets = errors.mean(1, keepdim=True)
         loss = (errors - offsets).square().sum(2).mean() + ABSOLUTE_SHARE * offsets.square().sum(2).mean()
         optimiser.zero_grad()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import grey_opening
 
 from facegan.errors import InputError
 from facegan.expression.action_units import landmarks_of
@@ -74,6 +75,7 @@ class Describer:
             raise InputError(f"{frames.path}: no face found")
         for rank, person in enumerate(sorted(prominence, key=lambda person: -prominence[person])):
             own = rows["face_id"] == person
+            rows["intensities"][own] = _without_glimpses(rows["intensities"][own])
             if not self._units:
                 rows["intensities"][own] = above_rest(rows["intensities"][own], self._rest(rows[own], rank == 0))
             elif rank:  # the units are one person's
@@ -107,6 +109,11 @@ class Describer:
         if is_main and self._profile and self._profile.exists():
             return resting_weights(profile_weights(self._model, Signer.load(self._profile)), self.names)
         return resting_weights(rows["intensities"], self.names)
+
+
+def _without_glimpses(intensities: np.ndarray) -> np.ndarray:
+    """(T, U). A frame or two in view in the middle of an occlusion are more likely the tracker's slip."""
+    return np.where(grey_opening(np.isfinite(intensities), (3, 1), mode="nearest"), intensities, np.nan)
 
 
 def _seconds(neutral: float | str | Path | None) -> float | None:

@@ -7,7 +7,8 @@ import numpy as np
 from facegan.expression.action_units import in_upper_face
 
 _CALMEST = 0.2  # of the frames
-_MOST_AT_REST = 0.3  # a weight that never falls below this is an expression that was held, not a feature
+# A weight that never falls below this is an expression that was held. Only these are often read into a face at rest.
+_MOST_AT_REST, _FEATURES = 0.35, ("browDown", "eyeBlink", "eyeSquint", "mouthPress")
 
 
 def resting_weights(weights: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -18,9 +19,9 @@ def resting_weights(weights: np.ndarray, names: Sequence[str]) -> np.ndarray:
         if len(seen):
             effort = np.square((seen - np.quantile(seen, _CALMEST, axis=0)).clip(0)).sum(1)
             rest[half] = np.median(seen[effort <= np.quantile(effort, _CALMEST)], axis=0)
-    return rest.clip(max=_MOST_AT_REST)
+    return np.where([name.startswith(_FEATURES) for name in names], rest, rest.clip(max=_MOST_AT_REST))
 
 
 def above_rest(weights: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """(..., U) -> from 0 at `rest` (U,) to 1."""
-    return (weights - rest).clip(0, 1)
+    return ((weights - rest) / (1 - rest.clip(0, 0.5))).clip(0, 1)

@@ -11,8 +11,8 @@ from facegan.landmarks.litert import LiteModel
 
 WRIST, KNUCKLES = 0, [5, 9, 13, 17]
 FINGERS = np.arange(1, 21).reshape(5, 4)  # from the thumb, each from its root to its tip
-_PRESENT, _MOST = 0.5, 4
-_REACH = 3.6  # the side of the square that is searched, in faces
+_PRESENT, _SURELY_PRESENT, _MOST = 0.5, 0.6, 4
+_REACH, _HAND = 3.6, 1.45  # in faces: the side of the square that is searched, and of one round a hand
 
 
 class HandFinder:
@@ -28,10 +28,19 @@ class HandFinder:
         hands: list[np.ndarray] = []
         for window in windows[:_MOST]:
             if all(np.linalg.norm(window.centre - hand.mean(0)) > window.side / 5 for hand in hands):
-                joints, presence, *_ = self._model(window.cut(image, most_samples=2))
-                if presence.item() > _PRESENT:
-                    hands.append(window.to_photo(joints.reshape(-1, 3)[:, :2] - 0.5))
+                presence, joints = self._look(image, window)
+                hands += [joints] if presence > _PRESENT else []
         return hands
+
+    def at(self, image: np.ndarray, place: np.ndarray, side: float) -> list[np.ndarray]:
+        """The hand at `place`, if there is one. The palm detector misses a fist that rests on the other hand."""
+        windows = (Window(place, _HAND * side, turns * np.pi / 2, self._model.size) for turns in range(4))
+        presence, joints = max((self._look(image, window) for window in windows), key=lambda seen: seen[0])
+        return [joints] if presence > _SURELY_PRESENT else []
+
+    def _look(self, image: np.ndarray, window: Window) -> tuple[float, np.ndarray]:
+        joints, presence, *_ = self._model(window.cut(image, most_samples=2))
+        return presence.item(), window.to_photo(joints.reshape(-1, 3)[:, :2] - 0.5)
 
     def _round_palm(self, palm: Box) -> Window:
         angle = angle_of_down(palm.keypoints[0] - palm.keypoints[2])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from facegan.expression.anonymising import anonymizer
+from facegan.expression.anonymising.casting import cast
 from facegan.expression.anonymising.compositing import replace_face
 from facegan.expression.anonymising.cover import Evidence, Spot, plan_covers
 from facegan.expression.anonymising.light import measure_light
@@ -14,6 +15,7 @@ from facegan.expression.anonymising.transfer import METHODS, Transfer
 from facegan.geometry.window import Window
 from facegan.io.video import Video
 
+HAND = (slice(112, 124), slice(305, 322))  # in front of the face, in frame 25 of the bird clip
 SIGNER = Spot(320, 240, 60, sure=True, replaced=True)
 
 
@@ -63,7 +65,7 @@ def test_skin_taken_for_a_hand_lets_no_detail_through(reconstructor, portrait, h
     joints = Window.round(face.landmarks, 1, 4).to_photo(np.indices((5, 5)).reshape(2, -1).T[2:23] - 0.5)
     light, outline = measure_light(face), outline_of(face, face.landmarks[:, :2])
     performance = Performance(0, face.pose, face.shape_landmarks, face.weights, light, outline, True, hidden, None)
-    donor = SyntheticDonor(0, np.zeros(52), face.shape_landmarks, light[0])
+    donor = SyntheticDonor(cast(face.shape_landmarks, np.random.default_rng(0)), np.zeros(52), face.shape_landmarks, light[0])
     replace_face(picture := marked.copy(), marked, performance, donor, [joints] if hand else [])
     assert abs(np.corrcoef(picture[90:160, 102:152, 0].ravel(), pattern.ravel())[0, 1]) < 0.1
 
@@ -95,7 +97,7 @@ def test_hands_stay_and_the_bystander_goes(cli, real_data):
     video = real_data / "video" / "asl" / "bird.mkv"
     assert "63 frames replaced (63 with another head obscured)" in cli("anonymize", video, "-o", "out.mp4")[1]
     before, after = images_of(video)[25].astype(int), images_of("out.mp4")[25]
-    assert abs(before - after)[105:120, 300:325].mean() < 5 and after[150:260, 625:].std(axis=(0, 1)).max() < 12
+    assert abs(before - after)[HAND].mean() < 5 and after[150:260, 625:].std(axis=(0, 1)).max() < 12
 
 
 def test_a_short_loss_obscures_the_head_and_a_long_one_the_frame():

@@ -22,7 +22,9 @@ def test_mediapipes_points_are_mapped_onto_ours(samples):
 
 
 def test_a_face_is_not_taken_for_a_hand(portrait):
-    assert HandFinder().near(portrait, np.array([128, 120]), 90) == []
+    finder = HandFinder()
+    assert finder.near(portrait, np.array([128, 120]), 90) == []
+    assert not any(finder.at(portrait, np.array([x, y]), 90) for x in (100, 128, 156) for y in (100, 140, 170))
 
 
 def test_without_a_network_the_error_says_what_to_fetch_and_where_to_put_it(tmp_path, monkeypatch):

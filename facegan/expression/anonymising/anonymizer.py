@@ -2,16 +2,17 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from facegan.errors import InputError
+from facegan.expression.anonymising.casting import cast, kept
 from facegan.expression.anonymising.compositing import obscure_frame, obscure_head, replace_face
 from facegan.expression.anonymising.cover import Cover, plan_covers
-from facegan.expression.anonymising.donor_file import kept_seed, new_seed
+from facegan.expression.anonymising.hand_watch import HandWatch
 from facegan.expression.anonymising.performance import Donor, Performance
 from facegan.expression.anonymising.photo_donor import PhotoDonor
 from facegan.expression.anonymising.survey import Survey
@@ -24,12 +25,9 @@ from facegan.io.prefetch import prefetched
 from facegan.io.video import Frame, Video, write_video
 from facegan.landmarks.hands import HandFinder
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
-from facegan.landmarks.protocol import Sighting
 from facegan.tracking.calibration import Counted
 from facegan.tracking.signer import Signer
 from facegan.tracking.tracker import Tracker
-
-_WORTH_A_LOOK = 6  # places on the tracker's map, for the hand model to be asked
 
 
 @dataclass
@@ -104,20 +102,18 @@ class Anonymizer:
             covers = plan_covers(survey.evidence, frame.image.shape[1::-1], float(1 / frames.rate))
             again = counted(frames, len(covers), "Replacing")
             script = ((frame, cover, pickle.load(spool)) for frame, cover in zip(again, covers, strict=True))
-            return self._draw(script, self._cast(survey), add)
+            return self._draw(script, self._donors(survey), add)
 
-    def _cast(self, survey: Survey) -> dict[int, Donor]:
+    def _donors(self, survey: Survey) -> dict[int, Donor]:
         donors: dict[int, Donor] = {}
         names = self._model.estimator.layout.expression_names
         for person, habits in sorted(survey.people.items(), key=lambda entry: -entry[1].prominence):
-            weights, seed, is_main = np.array(habits.weights), new_seed(), not donors
-            if is_main and self._profile:
-                seed = kept_seed(self._profile)
-                weights = (
-                    profile_weights(self._model, Signer.load(self._profile)) if self._profile.exists() else weights
-                )
-            landmarks, skin = (np.median(part, axis=0) for part in zip(*habits.performances, strict=True))
-            synthetic = SyntheticDonor(seed, resting_weights(weights, names), landmarks, skin)
+            landmarks, skin = (np.median(part, axis=0) for part in zip(*habits.looks, strict=True))
+            weights, casting, is_main = np.array(habits.weights), cast(landmarks), not donors
+            if is_main and self._profile and self._profile.exists():
+                weights = profile_weights(self._model, Signer.load(self._profile))
+            casting = kept(self._profile, casting) if is_main and self._profile else casting
+            synthetic = SyntheticDonor(casting, resting_weights(weights, names), landmarks, skin)
             donors[person] = self._photo_donor if is_main and self._photo_donor else synthetic
         return donors
 
@@ -127,8 +123,9 @@ class Anonymizer:
         donors: dict[int, Donor],
         add: Callable[[np.ndarray, float], None],
     ) -> Tally:
-        tally = Tally()
-        for frame, cover, performances, hands in prefetched(self._with_hands(script)):
+        tally, watch = Tally(), HandWatch(self._hands)
+        with_hands = ((frame, cover, faces, watch(frame, faces)) for frame, cover, faces in script)
+        for frame, cover, performances, hands in prefetched(with_hands):
             picture = frame.image.copy()
             for x, y, side in cover.heads:
                 obscure_head(picture, np.array([x, y]), side)
@@ -142,17 +139,3 @@ class Anonymizer:
             tally.whole += cover.everything
             tally.with_others_obscured += replaced and bool(cover.heads)
         return tally
-
-    def _with_hands(
-        self, script: Iterable[tuple[Frame, Cover, list[Performance]]]
-    ) -> Iterator[tuple[Frame, Cover, list[Performance], dict[int, list[np.ndarray]]]]:
-        hands: dict[int, list[np.ndarray]] = {}
-        for frame, cover, performances in script:
-            before, hands = hands, {own.person: [] for own in performances}
-            for own in performances:
-                if own.occluded or len(own.hidden) >= _WORTH_A_LOOK:
-                    face = Sighting(own.pose.apply(own.landmarks)[:, :2])
-                    hands[own.person] = self._hands.near(
-                        frame.image, face.centre, face.side, before.get(own.person, [])
-                    )
-            yield frame, cover, performances, hands

@@ -34,7 +34,8 @@ def hand_masks(
     shown = (drawn > 0) & ((mapped > 0) | ~face)
     if (shown & face).sum() > _MOST_SHOWN * face.sum():
         shown &= ~face
-    return shown, drawn > 0 if drawn[face].any() else _from_outside(mapped, face, _LEAST_MM2 * pixels_per_mm**2)
+    unknown = _from_outside(mapped, drawn > 0, face, _LEAST_MM2 * pixels_per_mm**2)
+    return shown, (drawn > 0) | unknown
 
 
 def _draw_hand(mask: np.ndarray, joints: np.ndarray, pixels_per_mm: float) -> None:
@@ -47,8 +48,12 @@ def _draw_hand(mask: np.ndarray, joints: np.ndarray, pixels_per_mm: float) -> No
         cv2.polylines(mask, lines, False, (1,), max(1, round(width * pixels_per_mm)))
 
 
-def _from_outside(mapped: np.ndarray, face: np.ndarray, least_pixels: float) -> np.ndarray:
-    """The large patches of `mapped` that reach the face's edge, as anything held in front of it must."""
+def _from_outside(mapped: np.ndarray, drawn: np.ndarray, face: np.ndarray, least_pixels: float) -> np.ndarray:
+    """The large patches of `mapped` that reach the face's edge, as anything in front of it must.
+
+    One that is mostly a `drawn` hand is left out, since the rest of it is that hand's shadow.
+    """
     _, labels, sizes, _ = cv2.connectedComponentsWithStats(mapped)
     at_edge = np.unique(labels[~face & (mapped > 0)])
-    return np.isin(labels, at_edge[sizes[at_edge, cv2.CC_STAT_AREA] > least_pixels])
+    areas, explained = sizes[at_edge, cv2.CC_STAT_AREA], np.bincount(labels[drawn], minlength=len(sizes))[at_edge]
+    return np.isin(labels, at_edge[(areas > least_pixels) & (explained < 0.4 * areas)])

@@ -31,7 +31,7 @@ class Habits:
     """A sample of one person's frames, spread evenly however many they are."""
 
     weights: list[np.ndarray] = field(default_factory=list)  # (52,) each, with NaN where unseen
-    performances: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # neutral landmarks, and skin
+    looks: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # neutral landmarks, and skin
     prominence: float = 0
     _seen: int = 0
     _stride: int = 1
@@ -41,10 +41,10 @@ class Habits:
         if self._seen % self._stride == 0:
             neutral = face.shape_landmarks - np.tensordot(face.weights.clip(0, 1), face.layout.morphs[:, :68], 1)
             self.weights.append(np.where(seen, face.weights, np.nan))
-            self.performances.append((neutral, light[0]))
+            self.looks.append((neutral, light[0]))
         self._seen += 1
         if len(self.weights) > _MOST_SAMPLES:
-            del self.weights[1::2], self.performances[1::2]
+            del self.weights[1::2], self.looks[1::2]
             self._stride *= 2
 
 

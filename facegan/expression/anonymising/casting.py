@@ -1,0 +1,65 @@
+"""Choosing a donor who is unlike the person, and keeping that choice beside their profile."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from facegan.errors import InputError
+from facegan.facemodel.head import load_head_model
+from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.io.stored import StoredFormat
+
+_FORMAT = StoredFormat("donor", 1)
+# In standard deviations, for each of `_traits`. Large eyes and lips keep blinks and mouthings legible on a small face.
+# Lips and nose go the other way if the person's own are large. Brows and mouth must not seem to frown at rest.
+_TRAITS, _LARGE = np.array([1.6, 2.3, 2.3, 1.0, 0.3]), np.array([np.inf, 1.5, 1.5, np.inf, np.inf])
+_SPREAD, _AGES = 0.8, (0.55, 0.85)
+
+
+class Casting(NamedTuple):
+    identity: np.ndarray  # (K,) in the embedded head model
+    seed: np.ndarray  # (4,) for the colouring
+
+
+def cast(landmarks: np.ndarray, random: np.random.Generator | None = None) -> Casting:
+    """A random adult, but for a few traits. `landmarks` (68, 3) are the person's neutral ones.
+
+    A face drawn wholly at random is near the average, and a recogniser takes that for many people.
+    """
+    random, head, (average, modes) = random or np.random.default_rng(), load_head_model(), _trait_model()
+    spreads = np.linalg.norm(modes, axis=0)
+    wanted = np.where(_traits(landmarks) - average > _LARGE * spreads, -1, 1) * _TRAITS * spreads
+    while True:
+        identity = random.normal(0, _SPREAD, len(modes))
+        identity += (wanted - identity @ modes) @ np.linalg.pinv(modes)
+        if _AGES[0] < head.traits[0] @ np.append(identity, 1) < _AGES[1]:
+            return Casting(identity, random.integers(2**32, size=4))
+
+
+def kept(profile: Path, fresh: Casting) -> Casting:
+    """The one beside `profile`; the first time, that is `fresh`."""
+    path = profile.with_name(f"{profile.name}.donor")
+    if not path.exists():
+        _FORMAT.write(path, fresh._asdict(), {})
+    arrays, _ = _FORMAT.read(path)
+    if {name: array.shape for name, array in arrays.items()} != {name: a.shape for name, a in fresh._asdict().items()}:
+        raise InputError(f"{path} doesn't hold a donor")
+    return Casting(**arrays)
+
+
+@cache
+def _trait_model() -> tuple[np.ndarray, np.ndarray]:
+    """The average's traits (5,), and each identity mode's (K, 5)."""
+    head = load_head_model()
+    average, *modes = (_traits(head.face_of(shape)[:LANDMARK_COUNT]) for shape in (head.mean, *head.identity))
+    return average, np.array(modes)
+
+
+def _traits(landmarks: np.ndarray) -> np.ndarray:
+    """The eyes' opening, the lips' thickness, the nose's width, and how high the inner brows and mouth corners are."""
+    x, y, _ = landmarks.T
+    eyes, lips = (y[[40, 41, 46, 47]] - y[[37, 38, 43, 44]]).mean(), y[57] - y[66] + y[62] - y[51]
+    brows, corners = (y[[39, 42]] - y[[21, 22]]).mean(), (y[[62, 66]] - y[[48, 54]]).mean()
+    return np.array([eyes, lips, x[35] - x[31], brows, corners])
