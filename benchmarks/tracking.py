@@ -11,6 +11,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -87,8 +88,21 @@ def measure(points: np.ndarray, clean: np.ndarray, truth: np.ndarray, cover: np.
     }
 
 
+def after_a_blackout(path: Path, tracker: Tracker) -> int:
+    """Frames until the track is within 2% of the clean clip's, after half a second in which nothing is seen."""
+    frames, dark = list(islice(Video(path), 48)), range(20, 35)
+    models, cut = (
+        tracker.calibrate(Video(path)),
+        [f._replace(image=0 * f.image) if f.number in dark else f for f in frames],
+    )
+    clean, back = ([f.faces[0].points for f in tracker.follow(each, models)][dark.stop :] for each in (frames, cut))
+    gaps = np.linalg.norm(np.subtract([MISSING if p is None else p for p in back], np.array(clean)), axis=2).mean(1)
+    return int(np.argmax([*(gaps < 0.02 * np.ptp(np.array(clean), axis=1).mean()), True]))
+
+
 def compare(title: str, cases: Iterable[tuple[Path, np.ndarray | None]], folder: Path) -> None:
     model, results = Reconstructor.from_pretrained(device="cpu"), defaultdict[str, list[dict[str, np.ndarray]]](list)
+    blackouts = []
     for seed, (path, truth) in enumerate(cases):
         clean, _ = by_each(path, model)
         guide = held(clean["tracker"]) if truth is None else truth
@@ -97,11 +111,13 @@ def compare(title: str, cases: Iterable[tuple[Path, np.ndarray | None]], folder:
         for name, points in occluded.items():
             results[name].append(measure(points, clean[name], clean[name] if truth is None else truth, cover))
         results["tracker"][-1] |= {"hands flagged": flagged[cover > COVERED], "clear flagged": flagged[cover == 0]}
+        blackouts.append(after_a_blackout(path, Tracker(reconstructor=model)))
     print(title)
     for name, each in results.items():
         pooled = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
         print(f"  {name:11}", ", ".join(f"{key} {np.nanmean(values):.3f}" for key, values in pooled.items()))
         print(f"{'':14}{len(pooled['lost'])} occluded frames; frames to recover: {sorted(pooled['recovery'].tolist())}")
+    print(f"  The tracker's frames to recover from a blackout: {blackouts}")
 
 
 def rendered(folder: Path) -> Iterable[tuple[Path, np.ndarray]]:

@@ -13,6 +13,7 @@ from facegan.aam.occlusion import MAPS, PARTITIONS, Usual
 from facegan.aam.shapes import Placement
 
 _REWEIGHTINGS = 5
+_PERSISTENCE = 0.8  # of an earlier shape: what stays hidden then relaxes to the mean, and does not wander
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Descent:
     ) -> None:
         self.level, self.rules, self.start, self.partition = level, rules, start, partition
         self._features = level.features(images, start)
-        held = None if texture is None else (start.parameters, texture)
+        held = None if texture is None else (_PERSISTENCE * start.parameters, texture)
         self._step = METHODS[rules.method](level, self._features, rules.prior, held, rules.per_triangle)
         self.local = Placement(torch.ones_like(start.turn), torch.zeros_like(start.shift), start.parameters)
         self.texture = self._gain_and_bias() if texture is None else texture

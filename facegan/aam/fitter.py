@@ -72,7 +72,7 @@ class Fitter:
         """One image and a start (N, 2); or starts (B, N, 2) with B images, or with one image for all.
 
         `start` can be an earlier result, as from the frame before. The fit then begins with its texture too, and the
-        prior draws shape and texture toward those, not toward the mean.
+        prior draws shape and texture mostly toward those, not toward the mean.
         """
         earlier = start if isinstance(start, FitResult) else None
         starts = as_shapes(earlier.shape if earlier else start, self.aam.mean_shape, len(self.aam.mean_shape))

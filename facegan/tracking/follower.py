@@ -41,7 +41,7 @@ class Follower:
             fits.append(fitter.follow(image, self._last, self._motion))
             if not _holds(fits[0], _BELIEVED):
                 fits.append(fitter.recover(image, self._last))
-            else:
+            elif self.face.status != LOST:  # or the face may have moved far, and a fit that holds proves little
                 self._sure_at = time if fits[0].visible > _SURE else self._sure_at
                 turning = not faces_camera(landmarks, 0.5) and fitter.is_occluded(fits[0])
                 ask = turning or (self._sure_at < time and time - self._asked_at > _ASK_EVERY_SECONDS)
