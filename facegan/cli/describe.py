@@ -41,7 +41,7 @@ def describe(
     from facegan.inference.reconstructor import Reconstructor
     from facegan.io.folders import partner_of
     from facegan.io.suffixes import VIDEO_SUFFIXES
-    from facegan.tracking.files import TABLE_FILE as TRACK_FILE
+    from facegan.tracking.files import track_file
 
     files, many = input_files(inputs, VIDEO_SUFFIXES, "videos"), are_many(inputs)
     if eaf and len(files) > 1 and not eaf.is_dir():
@@ -51,17 +51,14 @@ def describe(
     model = Reconstructor.from_pretrained(checkpoint, device)
     describer = Describer(model, neutral, units, signer)
 
-    def track_of(job: Job, tracks: Path) -> Path:
-        own = tracks / job.name / TRACK_FILE
-        return own if len(files) > 1 or own.exists() else tracks / TRACK_FILE if tracks.is_dir() else tracks
-
     def work(job: Job) -> str:
         folder = output / job.name if many else output
         if many and (folder / TABLE_FILE).exists():
             return SKIPPED
         existing = partner_of(job.path, eaf, (".eaf",)) if eaf and eaf.is_dir() else eaf
         results = DescriptionFiles(folder, existing, threshold, min_length)
-        description = describer.describe(job.path, start, end, tracks and track_of(job, tracks), job.counted)
+        table = tracks and track_file(tracks, job.name, len(files) == 1)
+        description = describer.describe(job.path, start, end, table, job.counted)
         if animation:
             write_animations(folder, description, model.estimator.layout)
         results.write(description)

@@ -1,5 +1,6 @@
 """The `facegan` command. Each subcommand imports its work only when it runs, so that --help is quick."""
 
+import signal
 import sys
 
 import typer
@@ -24,6 +25,7 @@ app.command()(download.download)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
     try:
         app()
     except (InputError, OSError) as error:

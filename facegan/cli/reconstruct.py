@@ -16,7 +16,7 @@ def reconstruct(
         Option(
             metavar="FILE",
             help="68 points, in place of detection: a file for one photo, a folder of files named as the photos, "
-            "or a landmarks.csv from `facegan track` for a video.",
+            "or what `facegan track` wrote for videos.",
         ),
     ] = None,
     mesh_format: Annotated[Literal["glb", "obj", "ply"], Option("--format")] = "glb",
@@ -54,8 +54,10 @@ def reconstruct(
         model.landmarker  # noqa: B018  a failed download is then reported once, not for every file
 
     def work(job: Job) -> str:
-        points = partner_of(job.path, landmarks, LANDMARK_SUFFIXES) if landmarks and landmarks.is_dir() else landmarks
         if job.path.suffix.lower() not in VIDEO_SUFFIXES:
+            points = (
+                partner_of(job.path, landmarks, LANDMARK_SUFFIXES) if landmarks and landmarks.is_dir() else landmarks
+            )
             return saver.photo(model(read_image(job.path), points), output, job.name)
         if len(files) > 1 and (output / job.name / FACES_FILE).exists():
             return SKIPPED
@@ -63,11 +65,12 @@ def reconstruct(
         from facegan.io.video import Video  # photos need no decoder, and no tracker
 
         video = Video(job.path, start, end)
-        if points:
-            from facegan.tracking.files import read_track
+        if landmarks:
+            from facegan.tracking.files import read_track, track_file
             from facegan.tracking.reconstruction import reconstruct_track
 
-            frames = reconstruct_track(model, read_track(points, video, LANDMARK_COUNT), smooth)
+            table = track_file(landmarks, job.name, len(files) == 1)
+            frames = reconstruct_track(model, read_track(table, video, LANDMARK_COUNT), smooth)
         else:
             frames = reconstruct_video(model, video, smooth)
         return saver.video(job.counted(frames, video.expected_frames), video.rate, output / job.name)

@@ -1,7 +1,6 @@
 """A video in, the intensity of each unit in every frame out."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,9 +9,10 @@ from scipy.ndimage import grey_opening
 
 from facegan.errors import InputError
 from facegan.expression.action_units import landmarks_of
-from facegan.expression.description import COLUMNS, ERROR_COLUMN, STATUSES, Description, lost_rows, row_type
-from facegan.expression.measuring import in_view, profile_weights, with_meshes
+from facegan.expression.description import COLUMNS, ERROR_COLUMN, Description, lost_rows, row_type
+from facegan.expression.measuring import in_view, profile_rest, with_meshes
 from facegan.expression.neutral import above_rest, resting_weights
+from facegan.expression.people import People, pictures_of
 from facegan.expression.reader import read_weights
 from facegan.expression.unit_photos import main_face, read_units
 from facegan.expression.units import Units
@@ -21,11 +21,10 @@ from facegan.inference.reconstructor import Reconstructor
 from facegan.io.video import Video
 from facegan.tracking.calibration import Counted
 from facegan.tracking.files import read_track
-from facegan.tracking.records import TrackedFrame
-from facegan.tracking.signer import Signer
+from facegan.tracking.records import STATUSES, TrackedFrame
 from facegan.tracking.tracker import Tracker
 
-_NEUTRAL_SECONDS = 0.1  # each way from the time that the user names
+_NEUTRAL_SECONDS = (0.1, 0.5)  # each way from the time that the user names; the second where frames are sparse
 
 
 class Describer:
@@ -38,22 +37,23 @@ class Describer:
     ) -> None:
         """`neutral` is a time or a photo, `units` a folder of photos, and `signer` a profile as `Tracker` keeps it.
 
-        All three are of each video's most prominent person.
+        They are of one person: whoever is most like the pictures or, without any, the most prominent.
         """
         if units is not None and neutral is not None:
             raise InputError("a folder of units has its own neutral photo, so give units or a neutral, not both")
         self._model = model or Reconstructor.from_pretrained()
         self._neutral_time = _seconds(neutral)
         from_photo = neutral is not None and self._neutral_time is None
-        self._neutral = (
-            read_weights([main_face(self._model, Path(str(neutral)).expanduser())])[0] if from_photo else None
-        )
-        self._units = None if units is None else Units(read_units(self._model, units))
+        photos = [main_face(self._model, Path(str(neutral)).expanduser())] if from_photo else []
+        self._neutral = read_weights(photos)[0] if photos else None
+        own_units = {} if units is None else read_units(self._model, units)
+        self._units, photos = Units(own_units) if own_units else None, photos or list(own_units.values())
+        self._pictured = pictures_of(photos) if photos else None
         self.names = self._units.names if self._units else list(self._model.estimator.layout.expression_names)
         if taken := {*COLUMNS, ERROR_COLUMN}.intersection(self.names):
             raise InputError(f"a unit can't be named {min(taken)}, which is a column of the table; rename its photo")
         self._landmarks = self._units.landmarks if self._units else landmarks_of(self.names)
-        self._profile, self._tracker = signer and Path(signer).expanduser(), Tracker(signer=signer)
+        self._tracker = Tracker(signer=signer, reconstructor=self._model)
 
     def describe(
         self,
@@ -70,20 +70,21 @@ class Describer:
         models = [] if tracks else self._tracker.calibrate(frames, counted)
         shown = counted(frames, frames.expected_frames, "Describing")
         tracked = read_track(Path(tracks), shown, LANDMARK_COUNT) if tracks else self._tracker.follow(shown, models)
-        rows, prominence = self._measure(tracked)
-        if not prominence:
+        rows, people = self._measure(tracked)
+        if not (ranked := people.ranked(self._pictured or self._tracker.known())):
             raise InputError(f"{frames.path}: no face found")
-        for rank, person in enumerate(sorted(prominence, key=lambda person: -prominence[person])):
-            own = rows["face_id"] == person
+        for own in (rows["face_id"] == key for ids in ranked for key in ids):
             rows["intensities"][own] = _without_glimpses(rows["intensities"][own])
+        for rank, ids in enumerate(ranked):
+            own = np.isin(rows["face_id"], ids)
             if not self._units:
                 rows["intensities"][own] = above_rest(rows["intensities"][own], self._rest(rows[own], rank == 0))
             elif rank:  # the units are one person's
                 rows["intensities"][own] = rows["error"][own] = np.nan
         return Description(frames.path, self.names, rows, float(1 / frames.rate), self._units is not None)
 
-    def _measure(self, frames: Iterable[TrackedFrame]) -> tuple[np.ndarray, dict[int, float]]:
-        packed, prominence = bytearray(), defaultdict[int, float](float)
+    def _measure(self, frames: Iterable[TrackedFrame]) -> tuple[np.ndarray, People]:
+        packed, people = bytearray(), People()
         for frame, meshes in with_meshes(self._model, frames):
             rows = lost_rows(len(frame.faces), len(self.names))
             rows["frame"], rows["time"], rows["face_id"] = frame.number, frame.time, [face.id for face in frame.faces]
@@ -94,20 +95,21 @@ class Describer:
                     row["status"], row["confidence"] = STATUSES.index(tracked.status), face.confidence
                     row["angles"], row["error"] = (pose.yaw, pose.pitch, pose.roll), error if seen.all() else np.nan
                     row["intensities"] = np.where(seen, values, np.nan)
-                    prominence[face.id] += pose.scale
+            people.add(frame.number, meshes)
             packed += rows.tobytes()
-        return np.frombuffer(packed, row_type(len(self.names))), prominence
+        return np.frombuffer(packed, row_type(len(self.names))), people
 
     def _rest(self, rows: np.ndarray, is_main: bool) -> np.ndarray:
         if is_main and self._neutral is not None:
             return self._neutral
         if is_main and self._neutral_time is not None:
-            then = rows["intensities"][abs(rows["time"] - self._neutral_time) <= _NEUTRAL_SECONDS]
+            gaps = abs(rows["time"] - self._neutral_time)
+            then = rows["intensities"][gaps <= np.clip(gaps.min(), *_NEUTRAL_SECONDS)]
             if not len(then := then[np.isfinite(then).all(1)]):
                 raise InputError(f"the whole face isn't in view at {self._neutral_time:g} s; choose another neutral")
             return np.median(then, axis=0)
-        if is_main and self._profile and self._profile.exists():
-            return resting_weights(profile_weights(self._model, Signer.load(self._profile)), self.names)
+        if is_main and (known := self._tracker.known()):
+            return profile_rest(self._model, known)
         return resting_weights(rows["intensities"], self.names)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from facegan.expression.action_units import action_unit
 from facegan.io.tables import open_csv
-from facegan.tracking.records import LOST, OCCLUDED, TRACKED
+from facegan.tracking.files import COLUMNS as TRACK_COLUMNS
+from facegan.tracking.records import LOST, STATUSES
 
-STATUSES = (TRACKED, OCCLUDED, LOST)
 ANGLES = ("yaw", "pitch", "roll")
-COLUMNS = ("frame", "time", "face_id", "status", "confidence", *ANGLES)
+COLUMNS = (*TRACK_COLUMNS, *ANGLES)
 ERROR_COLUMN = "reconstruction_error"
 
 

@@ -7,7 +7,7 @@ from facegan.errors import InputError, require_within
 from facegan.expression.chronogram import write_chronogram
 from facegan.expression.description import Description
 from facegan.expression.intervals import MIN_SECONDS, THRESHOLD, tiers
-from facegan.io.elan import Annotations
+from facegan.io.elan import Annotations, is_as_written
 
 TABLE_FILE, ELAN_FILE, PICTURE_FILE = "expressions.csv", "expressions.eaf", "chronogram.png"
 
@@ -26,6 +26,8 @@ class DescriptionFiles:
         require_within("min_seconds", self.min_seconds, 0)
         if self.eaf and self.eaf.resolve() == (self.folder / ELAN_FILE).resolve():
             raise InputError(f"the copy of {self.eaf} would replace it; choose another folder")
+        if (earlier := self.folder / ELAN_FILE).exists() and not is_as_written(earlier):
+            raise InputError(f"{earlier} has been edited, and would be replaced; move it, or choose another folder")
         Annotations(self.eaf)
 
     def write(self, description: Description) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks, peak_widths
 
-from facegan.expression.description import STATUSES, Description
+from facegan.expression.description import Description
+from facegan.tracking.records import LOST, OCCLUDED, STATUSES
 
 THRESHOLD, MIN_SECONDS = 0.3, 0.1
 _RELEASE = 0.75  # an interval lasts until its unit falls below this share of the threshold, so that noise can't cut it
@@ -27,9 +28,9 @@ def tiers(
     """`rows` are one person's, from `Description.people`. A unit's label is its action unit and its peak."""
     edges, (yaw, pitch, roll) = description.edges, rows["angles"].T
     unseen = [
-        Interval(edges[first], edges[stop], STATUSES[status])
-        for status in (1, 2)
-        for first, stop in _runs(rows["status"] == status)
+        Interval(edges[first], edges[stop], status)
+        for status in (OCCLUDED, LOST)
+        for first, stop in _runs(rows["status"] == STATUSES.index(status))
     ]
     found = [("tracking", sorted(unseen)), ("head nod", _nods(edges, pitch)), ("head shake", _shakes(edges, yaw))]
     found.append(("head tilt", _tilts(edges, roll)))

@@ -6,6 +6,7 @@ from itertools import tee
 
 import numpy as np
 
+from facegan.expression.neutral import resting_weights
 from facegan.expression.reader import read_weights
 from facegan.inference.face import Face
 from facegan.inference.reconstructor import Reconstructor
@@ -17,7 +18,6 @@ from facegan.tracking.records import OCCLUDED, TrackedFace, TrackedFrame
 from facegan.tracking.signer import Signer
 
 _IN_VIEW = 0.75  # the mean confidence of a unit's landmarks
-_PROFILE_ERROR_MM = 2.0
 
 
 def with_meshes(model: Reconstructor, frames: Iterable[TrackedFrame]) -> Iterator[tuple[TrackedFrame, dict[int, Face]]]:
@@ -35,10 +35,11 @@ def in_view(tracked: TrackedFace, landmarks: np.ndarray) -> np.ndarray:
     return landmarks @ tracked.point_confidence > _IN_VIEW * landmarks.sum(1)
 
 
-def profile_weights(model: Reconstructor, signer: Signer) -> np.ndarray:
-    """(B, 52): the expressions in a profile's pictures."""
-    pictures = zip(signer.pictures, signer.shapes, strict=True)
-    return read_weights(model.estimator([(picture, Sighting(shape, _PROFILE_ERROR_MM)) for picture, shape in pictures]))
+def profile_rest(model: Reconstructor, signer: Signer) -> np.ndarray:
+    """(52,): the neutral face in a profile's pictures."""
+    sightings = map(Sighting, signer.shapes, signer.errors_mm.tolist())
+    faces = model.estimator(list(zip(signer.pictures, sightings, strict=True)))
+    return resting_weights(read_weights(faces), model.estimator.layout.expression_names)
 
 
 def _read(faces: Sequence[Face]) -> list[Face]:

@@ -57,7 +57,7 @@ class Saver:
             for frame in frames:
                 for face in frame.faces:
                     add_row({"frame": frame.number, "time": f"{frame.time:.4f}", **_row(face)})
-                    if self.every and frame.number % self.every == 0:
+                    if self.every and count % self.every == 0:
                         self._mesh(face, folder, f"face{face.id}_{frame.number:06d}")
                     people.add(face.id)
                 if add_frame:

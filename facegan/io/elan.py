@@ -1,11 +1,12 @@
 """ELAN annotation files, format 3.0: a new one, or a copy of the user's with tiers added."""
 
+import hashlib
 import mimetypes
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, parse, tostring
@@ -14,6 +15,7 @@ from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
 
 _TYPE = "facegan"
+_DIGEST = "facegan digest"
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -21,13 +23,16 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 class Annotations:
     def __init__(self, existing: Path | None = None) -> None:
         """Everything in `existing` is kept as it is."""
-        self._root = _read(existing) if existing else _empty()
+        self._root, self._home = _read(existing) if existing else _empty(), existing and existing.resolve().parent
         self._header, self._times = self._root.findall("HEADER")[0], self._root.findall("TIME_ORDER")[0]
         self._slots, self._ids = (self._fresh(*kind) for kind in (("ts", "TIME_SLOT_ID"), ("a", "ANNOTATION_ID")))
         self._origin_ms = 0
 
     def link(self, video: Path, folder: Path) -> None:
         """`folder` is where this file will be. If it already links the video at an offset, new times allow for that."""
+        for other, key in product(self._header, ("RELATIVE_MEDIA_URL", "RELATIVE_LINK_URL")):
+            if self._home and other.get(key):
+                other.set(key, _relative(self._home / unquote(other.attrib[key].removeprefix("file:")), folder))
         links = self._header.findall("MEDIA_DESCRIPTOR")
         link = next((one for one in links if unquote(one.get("MEDIA_URL", "")).endswith(f"/{video.name}")), None)
         if link is None:
@@ -35,10 +40,7 @@ class Annotations:
             self._header.insert(len(links), link)
         self._origin_ms = int(link.get("TIME_ORIGIN", 0))
         link.set("MEDIA_URL", video.resolve().as_uri())
-        relative = Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix()
-        # ELAN reads this one as a path, so only what a URI can't hold is escaped.
-        relative = re.sub(r"[%#\[\]]", lambda found: f"%{ord(found[0]):02X}", _text(relative))
-        link.set("RELATIVE_MEDIA_URL", relative if relative.startswith("../") else f"./{relative}")
+        link.set("RELATIVE_MEDIA_URL", _relative(video, folder))
 
     def add_tier(self, name: str, participant: str, intervals: Iterable[tuple[float, float, str]]) -> None:
         """`intervals` are in the video's seconds. A name that is taken gets a number."""
@@ -59,6 +61,9 @@ class Annotations:
             self._insert(kind, after=("TIME_ORDER", "TIER", "LINGUISTIC_TYPE"))
         for last_used in self._header.iterfind("PROPERTY[@NAME='lastUsedAnnotationId']"):
             last_used.text = next(self._ids)[1:]  # ELAN numbers its next annotation from this
+        for old in self._header.findall(f"PROPERTY[@NAME='{_DIGEST}']"):
+            self._header.remove(old)
+        SubElement(self._header, "PROPERTY", NAME=_DIGEST).text = _digest(self._root)
         indent(self._root, "    ")
         write_atomically(path, tostring(self._root, "UTF-8", xml_declaration=True))
 
@@ -72,6 +77,35 @@ class Annotations:
     def _fresh(self, prefix: str, attribute: str) -> Iterator[str]:
         numbers = (re.fullmatch(rf"{prefix}(\d+)", element.get(attribute, "")) for element in self._root.iter())
         return (f"{prefix}{number}" for number in count(1 + max((int(n[1]) for n in numbers if n), default=0)))
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether `Annotations.save` wrote this file, and no tier, time or label has been changed since."""
+    root = _read(path)
+    return root.findtext(f"HEADER/PROPERTY[@NAME='{_DIGEST}']") == _digest(root)
+
+
+def _digest(root: Element) -> str:
+    times = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
+    content = sorted(
+        str(
+            [
+                tier.get("TIER_ID"),
+                *(times.get(one.get(f"TIME_SLOT_REF{n}")) for n in "12"),
+                one.findtext("ANNOTATION_VALUE"),
+            ]
+        )
+        for tier in root.iter("TIER")
+        for one in (tier, *tier.iterfind("ANNOTATION/*"))
+    )
+    return hashlib.sha256(str(content).encode()).hexdigest()
+
+
+def _relative(target: Path, folder: Path) -> str:
+    path = Path(os.path.relpath(target.resolve(), folder.resolve())).as_posix()
+    # ELAN reads this link as a path, so only what a URI can't hold is escaped.
+    path = re.sub(r"[%#\[\]]", lambda found: f"%{ord(found[0]):02X}", _text(path))
+    return path if path.startswith("../") else f"./{path}"
 
 
 def _empty() -> Element:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from facegan.landmarks.mesh import PRESENT, MeshModel
 from facegan.landmarks.point_maps import load_point_maps
 from facegan.landmarks.protocol import Sighting
 
-_SURE_BOX = 0.5
+_SURE_BOX, _SURE_CLOSE_UP, _SURE_TOGETHER = 0.5, 0.7, 1.2
 _CLEAR_MM, _CLEARLY_BETTER = 4, 0.6
-_SMALLEST_TILE, _TILE_LEVELS, _TILE_STEP = 400, 2, 0.8
+_SMALLEST_TILE, _HARD_TILE, _TILE_LEVELS, _TILE_STEP = 400, 300, 2, 0.8
 _SMALLEST_FACE = 12  # pixels
 
 
@@ -34,10 +35,21 @@ class MediaPipeLandmarker:
         return sightings
 
     def suspects(self, image: np.ndarray, but_not: Sequence[Sighting], look_hard: bool) -> list[Sighting]:
-        """Whatever a detector fires on, however faintly. To `look_hard` is to try sideways and cut-off faces too."""
-        boxes = merge(self.boxes(image) + (self.awkward_boxes(image) if look_hard else []))
-        # Half a face passes for one once it is completed by its reflection, though its points are then poor.
-        return [self._in_box(image, box, mirror_edges=True) for box in _apart_from(boxes, but_not)]
+        """Whatever a detector fires on, however faintly, with rough points and a looser test than `find`'s.
+
+        To `look_hard` is to try sideways, cut-off and smaller faces too.
+        """
+        boxes = self.boxes(image, _HARD_TILE) + self.awkward_boxes(image) if look_hard else self.boxes(image)
+        suspects = (self._suspect(image, box) for box in _apart_from(merge(boxes), but_not))
+        return [found for found in suspects if not any(map(found.overlaps, but_not))]
+
+    def _suspect(self, image: np.ndarray, box: Box) -> Sighting:
+        # The mesh model fails on a small profile, which the near detector is sure of once it is enlarged.
+        closer = self._near.detect(image, Window(box.centre, 2.5 * box.side, 0, self._near.size))
+        needed = max(_SURE_CLOSE_UP, _SURE_TOGETHER - box.score)
+        if any(other.score > needed and other.covers(box.centre, box.side) for other in closer):
+            return replace(self._maps.of_box(box), confirmed=True)
+        return self._in_box(image, box, mirror_edges=True)  # half a face passes once its reflection completes it
 
     def near(self, image: np.ndarray, points: np.ndarray) -> Sighting | None:
         """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""
@@ -54,8 +66,9 @@ class MediaPipeLandmarker:
         box = next((box for box in boxes if self._maps.of_box(box).overlaps(face)), None)
         return [self._in_box(image, box), self._maps.of_box(box)] if box else []
 
-    def boxes(self, image: np.ndarray) -> list[Box]:
-        views = [(self._near, _whole(image, self._near)), *((self._far, tile) for tile in _tiles(image, self._far))]
+    def boxes(self, image: np.ndarray, smallest_tile: int = _SMALLEST_TILE) -> list[Box]:
+        tiles = _tiles(image, self._far, smallest_tile)
+        views = [(self._near, _whole(image, self._near)), *((self._far, tile) for tile in tiles)]
         return merge([box for detector, window in views for box in detector.detect(image, window)])
 
     def awkward_boxes(self, image: np.ndarray) -> list[Box]:
@@ -90,12 +103,12 @@ def _whole(image: np.ndarray, detector: Detector, margin: float = 1, angle: floa
     return Window(np.array([width - 1, height - 1]) / 2, margin * max(height, width), angle, detector.size)
 
 
-def _tiles(image: np.ndarray, detector: Detector) -> Iterator[Window]:
+def _tiles(image: np.ndarray, detector: Detector, smallest: int) -> Iterator[Window]:
     """The whole picture and, in a large one, overlapping halves and quarters, for the small faces of a group."""
     yield _whole(image, detector)
     extent = np.array(image.shape[1::-1])
     for side in extent.max() * 0.56 ** np.arange(1, _TILE_LEVELS + 1):
-        if side < _SMALLEST_TILE:
+        if side < smallest:
             return
         spare = (extent - side).clip(0)
         across, down = (np.linspace(-room, room, math.ceil(room / side / _TILE_STEP - 1e-9) + 1) / 2 for room in spare)

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -17,11 +18,10 @@ from facegan.errors import InputError
 from facegan.io.tables import open_csv
 from facegan.io.video import Frame, write_video
 from facegan.tracking.overlay import draw_track
-from facegan.tracking.records import LOST, OCCLUDED, TRACKED, TrackedFace, TrackedFrame
+from facegan.tracking.records import LOST, STATUSES, TrackedFace, TrackedFrame
 
 TABLE_FILE, OVERLAY_FILE = "landmarks.csv", "overlay.mp4"
-_COLUMNS = ["frame", "time", "face_id", "status", "confidence"]
-_STATUSES = (TRACKED, OCCLUDED, LOST)  # the best first
+COLUMNS = ["frame", "time", "face_id", "status", "confidence"]
 _MOST_TITLE_LINES, _TIME_ROUNDING = 30, 0.051
 
 
@@ -36,7 +36,7 @@ def write_track(frames: Iterable[TrackedFrame], folder: Path, point_count: int, 
     """Without a `rate`, no overlay is made. Returns how many frames had each status, by their best face."""
     names, counts = _coordinates(point_count), Counter[str]()
     with ExitStack() as files:  # the table is closed last, so it marks a finished video
-        add_row = files.enter_context(open_csv(folder / TABLE_FILE, [*_COLUMNS, *names]))
+        add_row = files.enter_context(open_csv(folder / TABLE_FILE, [*COLUMNS, *names]))
         add_frame = files.enter_context(write_video(folder / OVERLAY_FILE, rate, "ultrafast")) if rate else None
         for frame in frames:
             for face in frame.faces:
@@ -47,26 +47,32 @@ def write_track(frames: Iterable[TrackedFrame], folder: Path, point_count: int, 
                 add_row(row)
             if add_frame:
                 add_frame(draw_track(frame), frame.time)
-            counts[min((face.status for face in frame.faces), key=_STATUSES.index)] += 1
+            counts[min((face.status for face in frame.faces), key=STATUSES.index)] += 1
     return counts
 
 
 def read_track(path: Path, frames: Iterable[Frame], point_count: int) -> Iterator[TrackedFrame]:
-    """Each of `frames` with its faces from the table at `path`, for those that the table covers."""
-    waiting, matched = iter(frames), False
-    frame = next(waiting, None)
-    for number, group in groupby(_rows(path, point_count), lambda row: row.frame):
-        while frame and frame.number < number:
-            frame = next(waiting, None)
-        if frame and frame.number == number:
-            rows, matched = sorted(group, key=lambda row: row.face.id), True
-            for row in rows:
-                _require_same_video(path, row, frame)
-            if len({row.face.id for row in rows}) < len(rows):
-                raise InputError(f"{path} has a face_id twice in frame {number}")
-            yield TrackedFrame(*frame, [row.face for row in rows])
+    """Each of `frames` with its faces from the table at `path`. One that the table lacks is lost."""
+    groups, matched = groupby(_rows(path, point_count), lambda row: row.frame), False
+    number, group = -1, iter(list[_Row]())
+    for frame in frames:
+        while number < frame.number:
+            number, group = next(groups, (sys.maxsize, group))
+        rows = sorted(group, key=lambda row: row.face.id) if number == frame.number else []
+        for row in rows:
+            _require_same_video(path, row, frame)
+        if len({row.face.id for row in rows}) < len(rows):
+            raise InputError(f"{path} has a face_id twice in frame {number}")
+        matched |= bool(rows)
+        yield TrackedFrame(*frame, [row.face for row in rows] or [TrackedFace(LOST)])
     if not matched:
         raise InputError(f"{path} has none of the video's frames")
+
+
+def track_file(given: Path, name: str, is_only_video: bool) -> Path:
+    """The table for the video `name`, where `given` is that table or a folder that `facegan track` wrote."""
+    own = given / name / TABLE_FILE
+    return own if own.exists() or not is_only_video else given / TABLE_FILE if given.is_dir() else given
 
 
 def _coordinates(point_count: int) -> list[str]:
@@ -82,7 +88,7 @@ def _rows(path: Path, point_count: int) -> Iterator[_Row]:
             above, header = next((head for head in heads if "face_id" in head[1] and "x_0" in head[1]), (0, ""))
             cells = csv.reader(chain([header], file), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
             columns = [name.strip() for name in next(cells)]
-            wrong = [f"no column {name}" for name in (*_COLUMNS, *names) if name not in columns]
+            wrong = [f"no column {name}" for name in (*COLUMNS, *names) if name not in columns]
             if wrong := wrong + ["more points"] * (f"x_{point_count}" in columns):
                 raise InputError(f"{path} is not a {TABLE_FILE} of {point_count} points: it has {wrong[0]}")
             for own in (own for own in cells if "".join(own).strip()):
@@ -111,8 +117,8 @@ def _parsed(path: Path, line: int, cells: dict[str, str], names: list[str]) -> _
             raise InputError(f"{path}: line {line} has {cells[name]!r} under {name}; save whole numbers, ungrouped")
         return int(value)
 
-    if (status := cells.get("status", "").lower()) not in _STATUSES:
-        raise InputError(f"{path}: line {line} has the status {status[:30]!r}, not one of {', '.join(_STATUSES)}")
+    if (status := cells.get("status", "").lower()) not in STATUSES:
+        raise InputError(f"{path}: line {line} has the status {status[:30]!r}, not one of {', '.join(STATUSES)}")
     face = TrackedFace(status, id=whole("face_id"))
     if status != LOST:
         points = np.array([number(name) for name in names], np.float32).reshape(2, -1).T

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-TRACKED, OCCLUDED, LOST = "tracked", "occluded", "lost"
+TRACKED, OCCLUDED, LOST = STATUSES = ("tracked", "occluded", "lost")  # the best first
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Tracker:
         self._profile = Path(signer).expanduser() if signer else None
         aam = AAM.load(model) if isinstance(model, str | Path) else model and deepcopy(model).cpu().float()
         self.point_count = len(aam.mean_shape) if aam else LANDMARK_COUNT
-        self._known()  # a file that is no profile is refused now, not after the work
+        self.known()  # a file that is no profile is refused now, not after the work
         self._landmarker = MediaPipeLandmarker()
         self._labeller = aam or reconstructor or Reconstructor.from_pretrained()
 
@@ -59,7 +59,7 @@ class Tracker:
 
         Anyone else is followed by the landmarker alone.
         """
-        people, known = people_in(video, self._landmarker, counted), self._known()
+        people, known = people_in(video, self._landmarker, counted), self.known()
         if known and people:
             known = added(known, people.pop(int(np.argmin([unlikeness(known, one) for one in people]))))
         signers = [one.most_varied() for one in ([known] if known else []) + list(map(unoccluded, people))]
@@ -75,7 +75,8 @@ class Tracker:
         tracked = self._each_frame(frames, models)
         return _steadied(tracked) if smooth else tracked
 
-    def _known(self) -> Signer | None:
+    def known(self) -> Signer | None:
+        """What the profile holds now."""
         return Signer.load(self._profile) if self._profile and self._profile.exists() else None
 
     @torch.inference_mode()

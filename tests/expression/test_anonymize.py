@@ -3,15 +3,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
+from safetensors.numpy import save_file
 
 from facegan.expression.anonymising import anonymizer
-from facegan.expression.anonymising.casting import cast
+from facegan.expression.anonymising.casting import cast, kept
 from facegan.expression.anonymising.compositing import replace_face
 from facegan.expression.anonymising.cover import Evidence, Spot, plan_covers
 from facegan.expression.anonymising.light import measure_light
 from facegan.expression.anonymising.performance import Performance, outline_of
 from facegan.expression.anonymising.synthetic_donor import SyntheticDonor
 from facegan.expression.anonymising.transfer import METHODS, Transfer
+from facegan.expression.people import People, pictures_of
 from facegan.geometry.window import Window
 from facegan.io.video import Video
 
@@ -65,7 +68,9 @@ def test_skin_taken_for_a_hand_lets_no_detail_through(reconstructor, portrait, h
     joints = Window.round(face.landmarks, 1, 4).to_photo(np.indices((5, 5)).reshape(2, -1).T[2:23] - 0.5)
     light, outline = measure_light(face), outline_of(face, face.landmarks[:, :2])
     performance = Performance(0, face.pose, face.shape_landmarks, face.weights, light, outline, True, hidden, None)
-    donor = SyntheticDonor(cast(face.shape_landmarks, np.random.default_rng(0)), np.zeros(52), face.shape_landmarks, light[0])
+    donor = SyntheticDonor(
+        cast(face.shape_landmarks, np.random.default_rng(0)), np.zeros(52), face.shape_landmarks, light[0]
+    )
     replace_face(picture := marked.copy(), marked, performance, donor, [joints] if hand else [])
     assert abs(np.corrcoef(picture[90:160, 102:152, 0].ravel(), pattern.ravel())[0, 1]) < 0.1
 
@@ -117,6 +122,34 @@ def test_a_second_person_who_vanishes_in_mid_picture_could_be_anywhere_until_a_c
     assert [cover.everything for cover in covers[50:]] == [True] * 50 + [False] * 50
 
 
+def test_a_cover_at_the_border_does_not_vouch_for_an_empty_frame():
+    assert all(cover.everything for cover in covers_of((Spot(630, 200, 60, sure=True), range(30)))[30:])
+
+
+def test_a_flash_does_not_uncover_someone_who_has_turned_away():
+    clear, turned = (Spot(120, 200, 60, sure) for sure in (True, False))
+    assert all(
+        cover.heads for cover in covers_of((SIGNER, range(150)), (clear, range(9)), (turned, range(9, 150)), cut=50)
+    )
+
+
+def test_a_small_bystander_in_profile_is_a_sure_suspect(reconstructor, act):
+    picture = np.full((480, 640, 3), 150, np.uint8)
+    picture[100:228, 300:428] = Image.fromarray(act(8, (75, 0, 0)).image).resize((128, 128))
+    assert any(found.confirmed for found in reconstructor.landmarker.suspects(picture, [], look_hard=True))
+
+
+def test_ids_of_one_person_are_joined_and_the_profiles_person_comes_first(reconstructor, act):
+    (ann,), (bob,), (ann_again,) = (
+        reconstructor(act(seed, (yaw, 0, 0)).image) for seed, yaw in ((3, 0), (6, 0), (3, 2))
+    )
+    people = People()
+    for number, faces in enumerate([{0: ann, 1: bob}, {1: bob}, {1: bob}, {2: ann_again}]):
+        people.add(number, faces)
+    assert [sorted(ids) for ids in people.ranked(None)] == [[1], [0, 2]]
+    assert [sorted(ids) for ids in people.ranked(pictures_of([ann]))] == [[0, 2], [1]]
+
+
 def test_what_a_detector_merely_fires_on_is_left():
     assert not any(c.heads for c in covers_of((SIGNER, range(150)), (Spot(320, 380, 70, sure=False), range(150))))
 
@@ -129,3 +162,11 @@ def test_each_method_gives_the_donors_version_of_a_mixture(method):
     mixture, transfer = np.array([0.2, 0.5, 0, 0.3]), Transfer(method, own, donor)
     error = transfer.render(transfer.coefficients(mixture @ own)) - mixture @ donor
     assert error.std() < (0.3 if method == "translation" else 1e-6)
+
+
+def test_a_donor_file_of_format_1_opens(tmp_path):
+    stored = {"identity": np.linspace(-1, 1, 80), "seed": np.arange(4)}
+    header = {"facegan": '{"kind": "donor", "format_version": 1}'}
+    save_file(stored, tmp_path / "ann.signer.donor", header)
+    casting = kept(tmp_path / "ann.signer", cast(np.zeros((68, 3))))
+    np.testing.assert_equal(casting._asdict(), stored)

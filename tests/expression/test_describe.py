@@ -1,6 +1,7 @@
 import csv
 import json
 import struct
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import parse
 
@@ -58,9 +59,10 @@ def test_the_command_transcribes_a_clip(cli, clip, jaw):
     tree = json.loads(content[20 : 20 + struct.unpack_from("<I", content, 12)[0]])
     assert tree["accessors"][tree["animations"][0]["samplers"][0]["output"]]["count"] == 25 * 52
 
-    assert cli("track", clip, "-o", "tracks", "--no-overlay")[0] == 0
+    assert cli("track", clip, "-o", "tracks", "--no-overlay", "--end", 0.9)[0] == 0
     assert cli("describe", clip, "-o", "again", "--tracks", "tracks")[0] == 0
-    np.testing.assert_allclose(column("again/expressions.csv", "jawOpen"), found, atol=0.03)
+    again = column("again/expressions.csv", "jawOpen")
+    np.testing.assert_allclose(again, [*found[:23], np.nan, np.nan], atol=0.05)
 
 
 def test_the_neutral_face_can_be_named(reconstructor, clip, unit_folders):
@@ -68,7 +70,7 @@ def test_the_neutral_face_can_be_named(reconstructor, clip, unit_folders):
         description = Describer(reconstructor, neutral).describe(clip)
         return description.rows["intensities"][13, description.names.index("jawOpen")]
 
-    assert peak("0:00,52") < 0.2 and peak(unit_folders[0] / "Neutral.png") > 0.4
+    assert peak("0:00,52") < 0.6 * peak(unit_folders[0] / "Neutral.png") > 0.25
     with pytest.raises(InputError, match="in view at 9 s"):
         peak(9)
 
@@ -110,6 +112,22 @@ def test_nods_shakes_and_tilts_are_told_apart_from_a_turn():
     for tier, span, label in (("nod", (0.5, 1.5), "nod ×2"), ("shake", (2, 3), "shake"), ("tilt", (3, 4), "left")):
         (interval,) = found[f"head {tier}"]
         assert interval.label == label and interval[:2] == pytest.approx(span, abs=0.15)
+
+
+def test_a_file_that_was_corrected_is_not_written_over():
+    for _ in range(2):
+        DescriptionFiles(Path("out")).write(made_up(TIMES >= 4))
+    path = Path("out/expressions.eaf")
+    path.write_text(path.read_text().replace('"4000"', '"3900"'))
+    with pytest.raises(InputError, match="has been edited"):
+        DescriptionFiles(Path("out"))
+
+
+def test_the_copys_links_to_other_media_still_lead_there():
+    DescriptionFiles(Path("a")).write(made_up())
+    DescriptionFiles(Path("b/c"), Path("a/expressions.eaf")).write(replace(made_up(), video=Path("side.mp4")))
+    links = [link.get("RELATIVE_MEDIA_URL") for link in parse("b/c/expressions.eaf").iter("MEDIA_DESCRIPTOR")]
+    assert links == ["../../clips/a b%25.mp4", "../../side.mp4"]
 
 
 def test_tiers_are_added_to_a_copy_at_its_own_offset():

@@ -15,10 +15,12 @@ from facegan.expression.anonymising.cover import Cover, plan_covers
 from facegan.expression.anonymising.hand_watch import HandWatch
 from facegan.expression.anonymising.performance import Donor, Performance
 from facegan.expression.anonymising.photo_donor import PhotoDonor
-from facegan.expression.anonymising.survey import Survey
+from facegan.expression.anonymising.survey import Habits, Survey
 from facegan.expression.anonymising.synthetic_donor import SyntheticDonor
-from facegan.expression.measuring import profile_weights, with_meshes
+from facegan.expression.anonymising.transfer import METHODS
+from facegan.expression.measuring import profile_rest, with_meshes
 from facegan.expression.neutral import resting_weights
+from facegan.expression.people import pictures_of
 from facegan.expression.unit_photos import read_units
 from facegan.inference.reconstructor import Reconstructor
 from facegan.io.prefetch import prefetched
@@ -55,19 +57,25 @@ class Anonymizer:
         donor: str | Path | None = None,
         method: str = "projection",
     ) -> None:
-        """`signer` is a profile, with which the most prominent person keeps one donor across videos.
+        """`signer` is a profile, with which one person keeps one donor across videos.
 
         With folders of their `units` and of a `donor`'s, they get that donor's face by `method`.
         """
         if (units is None) != (donor is None):
             raise InputError("a donor's photos and the person's own go together; give both units and donor, or neither")
         self._model = model = model or Reconstructor.from_pretrained()
-        self._photo_donor = None
+        if method != METHODS[0] and donor is None:
+            raise InputError(f"method={method} is for a donor's photos; give units and donor")
+        self._photo_donor = self._pictured = None
         if units is not None and donor is not None:
             if Path(units).expanduser().resolve() == Path(donor).expanduser().resolve():
                 raise InputError(f"the donor's photos are the person's own, {units}")
-            self._photo_donor = PhotoDonor(read_units(model, units), read_units(model, donor), method)
-        self._profile, self._tracker = signer and Path(signer).expanduser(), Tracker(signer=signer)
+            own = read_units(model, units)
+            self._photo_donor, self._pictured = (
+                PhotoDonor(own, read_units(model, donor), method),
+                pictures_of(own.values()),
+            )
+        self._profile, self._tracker = signer and Path(signer).expanduser(), Tracker(None, signer, model)
         self._landmarker, self._hands = MediaPipeLandmarker(), HandFinder()
 
     def anonymize(
@@ -86,7 +94,9 @@ class Anonymizer:
             raise InputError(f"{output} is the video itself, which is never overwritten")
         if output.suffix.lower() != ".mp4" or output.is_dir():
             raise InputError(f"{output} must be a file that ends in .mp4")
-        survey = Survey(self._model, self._landmarker, self._photo_donor.read if self._photo_donor else None)
+        survey = Survey(
+            self._model.estimator.layout, self._landmarker, self._photo_donor.read if self._photo_donor else None
+        )
         # The file has no name, so it holds only what this process put there, and goes when it ends.
         with (
             tempfile.TemporaryFile() as spool,
@@ -96,7 +106,7 @@ class Anonymizer:
         ):
             models = self._tracker.calibrate(frames, counted)
             tracked = self._tracker.follow(counted(frames, frames.expected_frames, "Tracking"), models)
-            for frame, meshes in with_meshes(self._model, tracked):
+            for frame, meshes in prefetched(with_meshes(self._model, tracked)):
                 pickle.dump(survey.add(frame, meshes), spool)
             spool.seek(0)
             covers = plan_covers(survey.evidence, frame.image.shape[1::-1], float(1 / frames.rate))
@@ -105,17 +115,24 @@ class Anonymizer:
             return self._draw(script, self._donors(survey), add)
 
     def _donors(self, survey: Survey) -> dict[int, Donor]:
-        donors: dict[int, Donor] = {}
-        names = self._model.estimator.layout.expression_names
-        for person, habits in sorted(survey.people.items(), key=lambda entry: -entry[1].prominence):
-            landmarks, skin = (np.median(part, axis=0) for part in zip(*habits.looks, strict=True))
-            weights, casting, is_main = np.array(habits.weights), cast(landmarks), not donors
-            if is_main and self._profile and self._profile.exists():
-                weights = profile_weights(self._model, Signer.load(self._profile))
-            casting = kept(self._profile, casting) if is_main and self._profile else casting
-            synthetic = SyntheticDonor(casting, resting_weights(weights, names), landmarks, skin)
-            donors[person] = self._photo_donor if is_main and self._photo_donor else synthetic
+        donors, profile = dict[int, Donor](), self._tracker.known()
+        for rank, ids in enumerate(survey.people.ranked(self._pictured or profile)):
+            habits = [survey.habits[key] for key in ids if key in survey.habits]
+            if rank == 0 and self._photo_donor:
+                donors |= dict.fromkeys(ids, self._photo_donor)
+            elif habits:
+                donors |= dict.fromkeys(ids, self._synthetic(habits, profile if rank == 0 else None))
         return donors
+
+    def _synthetic(self, habits: list[Habits], profile: Signer | None) -> Donor:
+        looks = zip(*(look for own in habits for look in own.looks), strict=True)
+        landmarks, skin = (np.median(part, axis=0) for part in looks)
+        if profile and self._profile:
+            casting, rest = kept(self._profile, cast(landmarks)), profile_rest(self._model, profile)
+        else:
+            weights = np.concatenate([own.weights for own in habits])
+            casting, rest = cast(landmarks), resting_weights(weights, self._model.estimator.layout.expression_names)
+        return SyntheticDonor(casting, rest, landmarks, skin)
 
     def _draw(
         self,

@@ -41,25 +41,35 @@ class _Trail:
     seen_at: float
     sure_seconds: float = 0
 
+    def at_edge(self, size: tuple[int, int]) -> bool:
+        x, y, side, *_ = self.spot
+        return min(x, y, size[0] - x, size[1] - y) < 0.8 * side
+
 
 def plan_covers(frames: Sequence[Evidence], size: tuple[int, int], frame_seconds: float) -> list[Cover]:
     """`size` is the width and height. Going backward too covers a face that comes in, before it is first found."""
     covers = [Cover() for _ in frames]
-    starts = [at for at, frame in enumerate(frames) if frame.after_cut or not at]
-    for first, stop in zip(starts, [*starts[1:], len(frames)], strict=True):
-        shot = list(zip(frames[first:stop], covers[first:stop], strict=True))
-        _sweep(shot, size, frame_seconds)
-        _sweep(shot[::-1], size, frame_seconds)
-    for frame, cover in zip(frames, covers, strict=True):
-        # Where no face is known, there may well be one that wasn't found, and there is no expression to lose.
-        cover.everything |= not any(spot.sure for spot in frame.spots) and not cover.heads
+    both = list(zip(frames, covers, strict=True))
+    # Going backward, a cut is crossed on leaving the frame that follows it.
+    forward = _sweep(both, [frame.after_cut for frame in frames], size, frame_seconds)
+    backward = _sweep(both[::-1], [False, *(frame.after_cut for frame in frames[:0:-1])], size, frame_seconds)
+    for (frame, cover), *placed in zip(both, forward, backward[::-1], strict=True):
+        if not any(spot.sure for spot in frame.spots):
+            # There may well be a face that wasn't found, and there is no expression to lose.
+            cover.heads += [(spot.x, spot.y, _HEAD * spot.side) for spot in frame.spots]
+            cover.everything |= not any(placed)
     return covers
 
 
-def _sweep(shot: list[tuple[Evidence, Cover]], size: tuple[int, int], frame_seconds: float) -> None:
+def _sweep(
+    frames: list[tuple[Evidence, Cover]], cuts: list[bool], size: tuple[int, int], frame_seconds: float
+) -> list[bool]:
+    """Adds to the covers. Returns, for each frame, whether a head is known to be at some place well inside it."""
     trails: list[_Trail] = []
-    missing = 0
-    for frame, cover in shot:
+    missing, placed = 0, []
+    for (frame, cover), cut in zip(frames, cuts, strict=True):
+        if cut:  # it may be only a flash, so the places are kept, but whoever was there needn't be in the new shot
+            missing, trails = 0, [_Trail(trail.spot, trail.seen_at) for trail in trails]
         waiting = set(trails)
         for spot in sorted(frame.spots, key=lambda spot: (not spot.replaced, not spot.sure)):
             trail = min(waiting, key=lambda trail: _apart(trail.spot, spot), default=None)
@@ -74,14 +84,15 @@ def _sweep(shot: list[tuple[Evidence, Cover]], size: tuple[int, int], frame_seco
             if not spot.replaced:
                 cover.heads.append((spot.x, spot.y, _HEAD * spot.side))
         for trail in waiting:
-            (x, y, side, *_), gone = trail.spot, abs(frame.time - trail.seen_at)
-            at_edge = min(x, y, size[0] - x, size[1] - y) < 0.8 * side
+            (x, y, side, *_), gone, at_edge = trail.spot, abs(frame.time - trail.seen_at), trail.at_edge(size)
             if gone <= (_EDGE_SECONDS if at_edge else _PLACE_SECONDS):
                 cover.heads.append((x, y, side * (_HEAD + 2 * _SPEED * min(gone, 0.15 if at_edge else gone))))
             else:
                 trails.remove(trail)
                 missing += not at_edge and trail.sure_seconds >= _CERTAIN_SECONDS
         cover.everything |= missing > 0
+        placed.append(any(trail.sure_seconds and not trail.at_edge(size) for trail in trails))
+    return placed
 
 
 def _apart(one: Spot, other: Spot) -> float:

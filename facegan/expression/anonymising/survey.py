@@ -12,8 +12,9 @@ from facegan.expression.anonymising.cover import Evidence, Spot
 from facegan.expression.anonymising.light import measure_light
 from facegan.expression.anonymising.performance import Performance, outline_of
 from facegan.expression.measuring import in_view
+from facegan.expression.people import People
 from facegan.inference.face import Face
-from facegan.inference.reconstructor import Reconstructor
+from facegan.inference.layout import Layout
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
 from facegan.landmarks.protocol import Sighting
 from facegan.tracking.records import OCCLUDED, TrackedFace, TrackedFrame
@@ -21,7 +22,7 @@ from facegan.tracking.records import OCCLUDED, TrackedFace, TrackedFrame
 # Beyond these a face is obscured, not replaced.
 _MOST_ERROR_MM, _MOST_YAW, _LEAST_CONFIDENCE = 9, 60, 0.3
 _LOOK_HARD_EVERY = 4  # frames
-_CUT = 0.1  # the mean change of a thumbnail, as a share of white
+_CUT = 0.2  # the mean change of a thumbnail
 _LIGHT_MEMORY = 0.75  # per frame
 _MOST_SAMPLES = 1000
 
@@ -32,12 +33,10 @@ class Habits:
 
     weights: list[np.ndarray] = field(default_factory=list)  # (52,) each, with NaN where unseen
     looks: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # neutral landmarks, and skin
-    prominence: float = 0
     _seen: int = 0
     _stride: int = 1
 
     def add(self, face: Face, seen: np.ndarray, light: np.ndarray) -> None:
-        self.prominence += face.pose.scale
         if self._seen % self._stride == 0:
             neutral = face.shape_landmarks - np.tensordot(face.weights.clip(0, 1), face.layout.morphs[:, :68], 1)
             self.weights.append(np.where(seen, face.weights, np.nan))
@@ -51,24 +50,22 @@ class Habits:
 class Survey:
     def __init__(
         self,
-        model: Reconstructor,
+        layout: Layout,
         landmarker: MediaPipeLandmarker,
         read_units: Callable[[Face, bool], np.ndarray] | None,
     ) -> None:
-        self._model, self._landmarker, self._read_units = model, landmarker, read_units
-        self._landmarks = landmarks_of(model.estimator.layout.expression_names)
+        self._landmarker, self._read_units = landmarker, read_units
+        self._landmarks = landmarks_of(layout.expression_names)
         self.evidence: list[Evidence] = []
-        self.people: dict[int, Habits] = defaultdict(Habits)
+        self.people, self.habits = People(), defaultdict[int, Habits](Habits)
         self._lights: dict[int, np.ndarray] = {}
-        self._thumbnail = np.zeros((12, 16, 3), np.uint8)
+        self._thumbnail = np.zeros((12, 16, 3))
 
     def add(self, frame: TrackedFrame, meshes: dict[int, Face]) -> list[Performance]:
         """Returns the faces that can be replaced."""
-        before = self._thumbnail
-        self._thumbnail = cv2.resize(
-            np.ascontiguousarray(frame.image[::4, ::4]), (16, 12), interpolation=cv2.INTER_AREA
-        )
-        after_cut = bool(cv2.absdiff(before, self._thumbnail).mean() > 255 * _CUT)
+        self.people.add(frame.number, meshes)
+        before, self._thumbnail = self._thumbnail, _thumbnail(frame.image)
+        after_cut = bool(abs(before - self._thumbnail).mean() > _CUT)
         performances, spots, followed, lights = [], [], [], {}
         for tracked in frame.faces:
             if tracked.points is not None:
@@ -80,7 +77,11 @@ class Survey:
                 spots.append(_spot(Sighting(tracked.points), sure=True, replaced=tracked.id in lights))
         self._lights = lights
         look_hard = after_cut or len(self.evidence) % _LOOK_HARD_EVERY == 0
-        self.evidence.append(Evidence(frame.time, after_cut, spots + self._others(frame.image, followed, look_hard)))
+        # The tracker looks for newcomers only now and then, and only for whole, upright ones.
+        spots += [
+            _spot(found, found.confirmed) for found in self._landmarker.suspects(frame.image, followed, look_hard)
+        ]
+        self.evidence.append(Evidence(frame.time, after_cut, spots))
         return performances
 
     def _perform(self, tracked: TrackedFace, face: Face) -> Performance:
@@ -88,7 +89,7 @@ class Survey:
         if light is None or not occluded:
             now = measure_light(face)
             light = now if light is None else _LIGHT_MEMORY * light + (1 - _LIGHT_MEMORY) * now
-        self.people[face.id].add(face, in_view(tracked, self._landmarks), light)
+        self.habits[face.id].add(face, in_view(tracked, self._landmarks), light)
         assert tracked.points is not None
         outline = outline_of(face, tracked.points)
         hidden = np.empty((0, 2), np.float32) if tracked.hidden is None else tracked.hidden
@@ -97,13 +98,11 @@ class Survey:
             face.id, face.pose, face.shape_landmarks, face.weights, light, outline, occluded, hidden, units
         )
 
-    def _others(self, image: np.ndarray, followed: list[Sighting], look_hard: bool) -> list[Spot]:
-        """The tracker looks for newcomers only now and then, and only for whole, upright ones."""
-        suspects = self._landmarker.suspects(image, followed, look_hard)
-        doubtful = [found for found in suspects if look_hard and not found.confirmed]
-        (faces,) = self._model.from_sightings([image], [doubtful])
-        recognised = [found for found, face in zip(doubtful, faces, strict=True) if face]
-        return [_spot(found, found.confirmed or any(found is other for other in recognised)) for found in suspects]
+
+def _thumbnail(image: np.ndarray) -> np.ndarray:
+    """As multiples of its mean, so that a change of light is no cut."""
+    small = cv2.resize(np.ascontiguousarray(image[::4, ::4]), (16, 12), interpolation=cv2.INTER_AREA)
+    return small / (small.mean() + 1)
 
 
 def _is_sure(tracked: TrackedFace, face: Face) -> bool:
