@@ -73,7 +73,7 @@ def report_expression(name: str, pairs: list[tuple[np.ndarray, np.ndarray]]) -> 
 
 def main(python: str, models: str, videos: list[Path]) -> None:
     tracker, describer, anonymizer = facegan.Tracker(), facegan.Describer(), facegan.Anonymizer()
-    distances, curves, people = defaultdict(list), defaultdict(list), []
+    distances, curves, people = defaultdict[str, list](list), defaultdict(list), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for video in videos:

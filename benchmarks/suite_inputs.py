@@ -4,6 +4,7 @@ import shutil
 import sys
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -41,7 +42,7 @@ def annotated(sources: list[Path], folder: Path) -> None:
 
 
 def scans(source: Path, folder: Path) -> None:
-    mesh = trimesh.load_mesh(source)
+    mesh: Any = trimesh.load_mesh(source)
     mesh.visual = mesh.visual.to_color()
     for count in (100_000, 1_000_000):
         while (missing := count - len(mesh.vertices)) > count // 50:

@@ -32,12 +32,12 @@ class Chart:
         points = with_forehead(landmarks)
         window = Window.round(points, 1.1, self.size)
         places = self.raster.interpolate(window.from_photo(points), self.triangles)
-        colours = cv2.remap(window.cut(image), *places.transpose(2, 0, 1), cv2.INTER_LINEAR) + np.float32(4)
+        colours = cv2.remap(window.cut(image), places, None, cv2.INTER_LINEAR) + np.float32(4)
         return np.where(self.inside[..., None], colours / np.median(colours[self.inside], axis=0), 1)
 
     def draw(self, texture: np.ndarray, landmarks: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """A picture (size, size, 3) of `texture` on `landmarks` (68, 2), and which of its pixels are covered."""
         raster = rasterize(np.pad(with_forehead(landmarks), ((0, 0), (0, 1))), self.triangles, size, size)
         places = raster.interpolate(self.points, self.triangles)
-        colours = cv2.remap(texture, *places.transpose(2, 0, 1), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        colours = cv2.remap(texture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return colours, raster.triangle >= 0

@@ -18,8 +18,8 @@ _UNSEEN = "#c9c2b4"
 def write_chronogram(path: Path, description: Description, threshold: float) -> None:
     """It shows those who are seen longest and, of the ARKit units, those that reach `threshold`."""
     people: list[tuple[int, np.ndarray]] = []
-    for person in description.people():
-        people = sorted([*people, person], key=lambda own: np.isnan(own[1]["confidence"]).sum())[:_MOST_PEOPLE]
+    for another in description.people():
+        people = sorted([*people, another], key=lambda own: np.isnan(own[1]["confidence"]).sum())[:_MOST_PEOPLE]
     peaks = [np.nan_to_num(rows["intensities"]).max(0) for _, rows in people]
     shown = [np.flatnonzero(description.own_units | (peak >= min(threshold, np.sort(peak)[-6:][0]))) for peak in peaks]
     heights = [height for units in shown for height in (0.5 + 0.2 * len(units), 1.2)]

@@ -37,7 +37,7 @@ class CompiledEngine:
         self._session = open_session(arrays.pop("graph").tobytes())
         self._inputs = [source.name for source in self._session.get_inputs()]
         self.image_size, self.can_see = header["image_size"], header["can_see"]
-        self.layout = Layout(**arrays, **header["layout"])
+        self.layout = Layout(**{**arrays, **header["layout"]})
 
     def in_torch(self) -> "Generator":
         from facegan.networks.checkpoint import Checkpoint

@@ -44,8 +44,8 @@ def _layout(generator: Generator) -> Layout:
     coarse = template.rest[: template.graph(0).vertex_count].cpu().numpy()
     if template.corresponds:
         coarse = coarse + 0.15 * offsets[names.index("jawOpen"), : len(coarse)]
-    uv = template.subdivide(template.rest.new_tensor(_laid_flat(coarse)[None]), 0, LEVELS)[0]
-    rest, triangles, uv = (tensor.cpu().numpy() for tensor in (template.rest, generator.triangles, uv))
+    flat = template.subdivide(template.rest.new_tensor(_laid_flat(coarse)[None]), 0, LEVELS)[0]
+    rest, triangles, uv = (tensor.cpu().numpy() for tensor in (template.rest, generator.triangles, flat))
     return Layout(rest, triangles, uv, offsets, names, template.corresponds)
 
 

@@ -150,6 +150,11 @@ def test_ids_of_one_person_are_joined_and_the_profiles_person_comes_first(recons
     assert [sorted(ids) for ids in people.ranked(pictures_of([ann]))] == [[0, 2], [1]]
 
 
+def test_one_false_face_beside_the_signer_does_not_last():
+    covers = covers_of((SIGNER, range(150)), (Spot(325, 270, 57, True), [70]), (Spot(325, 270, 57, False), range(150)))
+    assert covers[70].heads and not any(cover.heads or cover.everything for cover in covers[:25] + covers[115:])
+
+
 def test_what_a_detector_merely_fires_on_is_left():
     assert not any(c.heads for c in covers_of((SIGNER, range(150)), (Spot(320, 380, 70, sure=False), range(150))))
 
