@@ -22,9 +22,12 @@ def blocks(page, language):
 COMMANDS = [
     words
     for page in PAGES
+    if page.name != "extending.md"  # its commands need its additions
     for block in blocks(page, "sh")
     for line in block.replace("\\\n", " ").splitlines()
-    if re.match(r"facegan |make |python -m facegan\.", line) and (words := shlex.split(line, comments=True))
+    if re.match(r"facegan |make |python -m facegan\.", line)
+    and "=NAME" not in line
+    and (words := shlex.split(line, comments=True))
 ]
 
 
@@ -40,7 +43,11 @@ def test_each_command_is_one_that_exists(words):
     if words[0] == "make":
         assert f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
     elif words[0] == "python":
-        settings = [word.split(",")[0] if "[" not in word else word for word in words[3:] if not word.startswith("-")]
+        settings = [
+            word.strip("[]") if word[0] == "[" else re.sub(r",[^]]*$", "", word)
+            for word in words[3:]
+            if not word.startswith("-")
+        ]
         with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
             assert hydra.compose(words[2].removeprefix("facegan."), [word for word in settings if "$" not in word]).data
     else:

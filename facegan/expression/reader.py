@@ -5,6 +5,7 @@ their size. This network is trained on changes within a person. Its weights are 
 that depends on the person, which taking away their neutral face removes.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -34,7 +35,15 @@ def reading_window(landmarks: np.ndarray, pixels_per_mm: float) -> Window:
 def read_weights(faces: Sequence[Face]) -> np.ndarray:
     """(B, 52), unbounded."""
     crops = [reading_window(face.landmarks[:, :2], face.pose.scale).cut(face.image, most_samples=4) for face in faces]
-    return _session().run(None, {"crops": np.stack(crops)})[0]
+    # Reading the mirror image too cancels part of what a turned head adds.
+    both = _session().run(None, {"crops": np.stack(crops + [crop[:, ::-1] for crop in crops])})[0]
+    return (both[: len(faces)] + both[len(faces) :, _mirrored(tuple(faces[0].layout.expression_names))]) / 2
+
+
+@cache
+def _mirrored(names: tuple[str, ...]) -> list[int]:
+    other = {"Left": "Right", "Right": "Left"}
+    return [names.index(re.sub("Left$|Right$", lambda side: other[side[0]], name)) for name in names]
 
 
 @cache

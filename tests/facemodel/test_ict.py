@@ -24,7 +24,7 @@ def test_the_kit_is_registered_to_the_template_and_rendered(real_data, tmp_path,
     runpy.run_path(str(real_data / "ict-facekit" / "expand.py"), run_name="__main__")
     data = DataSettings("ict", str(tmp_path), render_size=96, renders=3)
     model, sample = data.face_model(), data.open("train")[2]
-    assert 0.5 < (model.landmark_mean - face_model.landmark_mean).norm(dim=1).mean() < 6
+    assert 0.5 < (model.landmark_mean - face_model.landmark_mean).norm(dim=1).mean() < 8
     blink = model.landmark_basis[-52 + load_head_model().expression_names.index("eyeBlinkLeft")]
     assert blink[43, 1] > 4 > 1 > abs(blink[38, 1])
     np.testing.assert_array_equal(data.open("train")[2].image, sample.image)

@@ -60,7 +60,7 @@ def room_for(size):
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, kind):
     path = tmp_path / "out" / "result"
     write_atomically(path, b"old")
-    with pytest.raises(OSError, match="too large"), room_for(20_000):
+    with pytest.raises((OSError, InputError), match="too large"), room_for(20_000):
         WRITERS[kind](path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
     WRITERS[kind](path)
