@@ -84,7 +84,7 @@ def fit(
         image, path = read_image(job.path), output / f"{job.name}.fit.pts"
         result = fitter.fit(image, start_in(job.path, image))
         if not result.converged:
-            raise InputError(f"the fit didn't converge: it leaves {result.costs[-1]:.0%} of the texture unexplained")
+            raise InputError("the fit didn't converge; try --starts, or a model built from more varied photos")
         shape = result.shape.cpu().numpy()
         write_atomically(path.with_suffix(".jpg"), encode_image(draw_points(image.copy(), shape), "JPEG"))
         write_pts(path, shape)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import tee
 
 import numpy as np
+import torch
 
 from facegan.expression.neutral import resting_weights
 from facegan.expression.reader import read_weights
@@ -22,7 +23,7 @@ _IN_VIEW = 0.75  # the mean confidence of a unit's landmarks
 
 def with_meshes(model: Reconstructor, frames: Iterable[TrackedFrame]) -> Iterator[tuple[TrackedFrame, dict[int, Face]]]:
     """Each frame with its 3D faces by id, whose weights are the reader's. Tracking runs ahead on another thread."""
-    tracked, again = tee(prefetched(frames))
+    tracked, again = tee(prefetched(_on_one_thread(frames)))
     read = (frame._replace(faces=_read(frame.faces)) for frame in reconstruct_track(model, again, smooth=False))
     for frame, reconstructed in zip(tracked, steadied(read), strict=True):
         yield frame, {face.id: face for face in reconstructed.faces}
@@ -40,6 +41,16 @@ def profile_rest(model: Reconstructor, signer: Signer) -> np.ndarray:
     sightings = map(Sighting, signer.shapes, signer.errors_mm.tolist())
     faces = model.estimator(list(zip(signer.pictures, sightings, strict=True)))
     return resting_weights(read_weights(faces), model.estimator.layout.expression_names)
+
+
+def _on_one_thread(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+    """The tracker's products are small, and torch's idle threads would spin on the cores that the other stages need."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield from frames
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _read(faces: Sequence[Face]) -> list[Face]:

@@ -17,7 +17,7 @@ class Motion(NamedTuple):
 
 
 def as_glb(shown: Any, morphs: Mapping[str, tuple[float, np.ndarray]], motion: Motion | None = None) -> bytes:
-    """`shown` is a `Trimesh`, which this changes. Each of `morphs` is its weight in that mesh, and its offsets (V, 3)."""
+    """`shown` is a `Trimesh`, which this changes. Each of `morphs` is its weight there, and its offsets (V, 3)."""
     # Viewers add the targets at their weights, so those are taken out of the base, but not of its normals.
     normals = shown.vertex_normals
     shown.vertices = shown.vertices - sum(weight * offsets for weight, offsets in morphs.values())

@@ -14,7 +14,7 @@ from facegan.landmarks.point_maps import load_point_maps
 from facegan.landmarks.protocol import Sighting
 
 _SURE_BOX, _SURE_CLOSE_UP, _SURE_TOGETHER = 0.5, 0.7, 1.2
-_CLEAR_MM, _FAIR_MM, _CLEARLY_BETTER = 4, 6, 0.6
+_CLEAR_MM, _CLEARLY_BETTER = 4, 0.6
 _SMALLEST_TILE, _HARD_TILE, _TILE_LEVELS, _TILE_STEP = 400, 300, 2, 0.8
 _SMALLEST_FACE = 12  # pixels
 
@@ -49,8 +49,8 @@ class MediaPipeLandmarker:
         needed = max(_SURE_CLOSE_UP, _SURE_TOGETHER - box.score)
         if any(other.score > needed and other.covers(box.centre, box.side) for other in closer):
             return replace(self._maps.of_box(box), confirmed=True)
-        found = self._in_box(image, box, mirror_edges=True)  # half a face passes once its reflection completes it
-        return replace(found, confirmed=found.confirmed and (box.score > _SURE_BOX or found.error_mm < _FAIR_MM))
+        # Half a face passes the mesh model once its reflection completes it.
+        return self._in_box(image, box, mirror_edges=True) if box.score > _SURE_BOX else self._maps.of_box(box)
 
     def near(self, image: np.ndarray, points: np.ndarray) -> Sighting | None:
         """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""

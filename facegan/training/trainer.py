@@ -71,6 +71,7 @@ def open_trainer(
                 callbacks=[logs, *callbacks, stopping, _StepBar(logs)],
                 plugins=[checkpoint_io, _Place(team)],
                 logger=False,
+                enable_checkpointing=any(isinstance(callback, pl.callbacks.Checkpoint) for callback in callbacks),
                 enable_model_summary=False,
             )
             # It passes SIGTERM on through the GPUs, and waits for them at every step. `Stopping` does it on the CPUs.

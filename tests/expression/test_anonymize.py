@@ -1,4 +1,5 @@
 import shutil
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from facegan.expression.anonymising import anonymizer
+from facegan.expression.anonymising import compositing
 from facegan.expression.anonymising.casting import cast, kept
 from facegan.expression.anonymising.compositing import replace_face
 from facegan.expression.anonymising.cover import Evidence, Spot, plan_covers
@@ -86,13 +87,13 @@ def test_the_input_is_never_overwritten_and_an_interruption_leaves_nothing(cli, 
     Path("link.mp4").hardlink_to("in.mp4")
     assert "never overwritten" in cli("anonymize", "in.mp4", "-o", "link.mp4")[2]
     assert "holds the originals" in cli("anonymize", ".", "-o", ".")[2]
-    drawn = iter(range(4))
+    drawn = count()
 
     def interrupted(*_):
         if next(drawn) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(anonymizer, "replace_face", interrupted)
+    monkeypatch.setattr(compositing, "replace_face", interrupted)
     assert cli("anonymize", "in.mp4", "-o", "out.mp4", "--end", 0.25)[0] != 0
     assert {path.name for path in Path().iterdir()} == {"in.mp4", "link.mp4"} and Path("in.mp4").read_bytes() == before
 

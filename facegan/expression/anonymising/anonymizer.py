@@ -10,7 +10,7 @@ import numpy as np
 
 from facegan.errors import InputError
 from facegan.expression.anonymising.casting import cast, kept
-from facegan.expression.anonymising.compositing import obscure_frame, obscure_head, replace_face
+from facegan.expression.anonymising.compositing import redrawn
 from facegan.expression.anonymising.cover import Cover, plan_covers
 from facegan.expression.anonymising.hand_watch import HandWatch
 from facegan.expression.anonymising.performance import Donor, Performance
@@ -142,15 +142,12 @@ class Anonymizer:
     ) -> Tally:
         tally, watch = Tally(), HandWatch(self._hands)
         with_hands = ((frame, cover, faces, watch(frame, faces)) for frame, cover, faces in script)
-        for frame, cover, performances, hands in prefetched(with_hands):
-            picture = frame.image.copy()
-            for x, y, side in cover.heads:
-                obscure_head(picture, np.array([x, y]), side)
-            if cover.everything:
-                obscure_frame(picture)
-            for performance in [] if cover.everything else sorted(performances, key=lambda own: own.pose.scale):
-                replace_face(picture, frame.image, performance, donors[performance.person], hands[performance.person])
-            add(picture, frame.time)
+        drawn = (
+            (frame.time, cover, faces, redrawn(frame.image, cover, faces, donors, hands))
+            for frame, cover, faces, hands in prefetched(with_hands)
+        )
+        for time, cover, performances, picture in prefetched(drawn):
+            add(picture, time)
             replaced = bool(performances) and not cover.everything
             tally.replaced, tally.obscured = tally.replaced + replaced, tally.obscured + (not replaced)
             tally.whole += cover.everything

@@ -1,10 +1,11 @@
 """Putting a donor's face, or a blur, into a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
+from facegan.expression.anonymising.cover import Cover
 from facegan.expression.anonymising.hands_in_front import hand_masks
 from facegan.expression.anonymising.performance import Donor, Performance
 from facegan.expression.chart import with_forehead
@@ -14,6 +15,24 @@ from facegan.geometry.window import Window
 _FEATHER_MM, _SMEAR_MM = 7, 14
 _SIZES = (96, 288)  # at which a face is drawn, whatever its size in the frame
 _HEAD_CELLS, _FRAME_CELLS = 4, 5  # along the longer side
+
+
+def redrawn(
+    image: np.ndarray,
+    cover: Cover,
+    performances: Sequence[Performance],
+    donors: Mapping[int, Donor],
+    hands: Mapping[int, Sequence[np.ndarray]],
+) -> np.ndarray:
+    """The frame as it is published. `donors` and `hands` are by person; nearer faces are drawn last."""
+    picture = image.copy()
+    if cover.everything:
+        return _coarse(picture, max(picture.shape) / _FRAME_CELLS)
+    for x, y, side in cover.heads:
+        _obscure_head(picture, np.array([x, y]), side)
+    for performance in sorted(performances, key=lambda own: own.pose.scale):
+        replace_face(picture, image, performance, donors[performance.person], hands[performance.person])
+    return picture
 
 
 def replace_face(
@@ -41,14 +60,10 @@ def replace_face(
     _paste(picture, colours, opacity, corner, side)
 
 
-def obscure_head(picture: np.ndarray, centre: np.ndarray, side: float) -> None:
+def _obscure_head(picture: np.ndarray, centre: np.ndarray, side: float) -> None:
     (left, top), (right, bottom) = np.add(centre, [[-side / 2], [side / 2 + 1]]).clip(0).astype(int)
     if (patch := picture[top:bottom, left:right]).size:
         patch[:] = _coarse(patch, side / _HEAD_CELLS)
-
-
-def obscure_frame(picture: np.ndarray) -> None:
-    picture[:] = _coarse(picture, max(picture.shape) / _FRAME_CELLS)
 
 
 def _coarse(patch: np.ndarray, cell: float) -> np.ndarray:

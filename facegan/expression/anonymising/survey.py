@@ -21,9 +21,9 @@ from facegan.tracking.records import OCCLUDED, TrackedFace, TrackedFrame
 
 # Beyond these a face is obscured, not replaced.
 _MOST_ERROR_MM, _MOST_YAW, _LEAST_CONFIDENCE = 9, 60, 0.3
-_LOOK_HARD_EVERY = 4  # frames
+_LOOK_HARD_EVERY = 6  # frames
 _CUT = 0.2  # the mean change of a thumbnail
-_LIGHT_MEMORY = 0.75  # per frame
+_LIGHT_EVERY, _LIGHT_MEMORY = 3, 0.6
 _MOST_SAMPLES = 1000
 
 
@@ -86,7 +86,7 @@ class Survey:
 
     def _perform(self, tracked: TrackedFace, face: Face) -> Performance:
         occluded, light = tracked.status == OCCLUDED, self._lights.get(face.id)
-        if light is None or not occluded:
+        if light is None or (not occluded and len(self.evidence) % _LIGHT_EVERY == 0):
             now = measure_light(face)
             light = now if light is None else _LIGHT_MEMORY * light + (1 - _LIGHT_MEMORY) * now
         self.habits[face.id].add(face, in_view(tracked, self._landmarks), light)
