@@ -41,7 +41,7 @@ def sample(photo: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Bilinearly, at `places` (..., 2); black beyond the photo."""
     padded = np.pad(photo, ((1, 2), (1, 2), (0, 0)))
     whole, part = np.divmod((places + 1).clip(0, np.add(photo.shape[1::-1], 1)), 1)
-    x, y, right, below = *np.moveaxis(whole.astype(int), -1, 0), part[..., :1], part[..., 1:]
+    x, y, right, below = whole[..., 0].astype(int), whole[..., 1].astype(int), part[..., :1], part[..., 1:]
     top, bottom = (padded[row, x] * (1 - right) + padded[row, x + 1] * right for row in (y, y + 1))
     return top * (1 - below) + bottom * below
 

@@ -16,11 +16,11 @@ class Similarity(NamedTuple, Generic[Array]):
     scale: Array  # (...,)
     translation: Array  # (..., 3)
 
-    def apply(self, points: Array) -> Array:
+    def apply(self, points: Array) -> Array:  # type: ignore[misc]
         """(..., N, 3) -> (..., N, 3)."""
         return points @ (self.scale[..., None, None] * self.rotation).mT + self.translation[..., None, :]
 
-    def invert(self, points: Array) -> Array:
+    def invert(self, points: Array) -> Array:  # type: ignore[misc]
         """(..., N, 3) -> (..., N, 3), undoing `apply`."""
         return (points - self.translation[..., None, :]) @ (self.rotation / self.scale[..., None, None])
 
