@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from facegan.expression.anonymising import compositing
+from facegan.expression.anonymising import anonymizer, compositing
 from facegan.expression.anonymising.casting import cast, kept
 from facegan.expression.anonymising.compositing import replace_face
 from facegan.expression.anonymising.cover import Evidence, Spot, plan_covers
@@ -16,6 +17,7 @@ from facegan.expression.anonymising.performance import Performance, outline_of
 from facegan.expression.anonymising.synthetic_donor import SyntheticDonor
 from facegan.expression.anonymising.transfer import METHODS, Transfer
 from facegan.expression.people import People, pictures_of
+from facegan.facemodel.head import load_head_model
 from facegan.geometry.window import Window
 from facegan.io.video import Video
 
@@ -33,7 +35,8 @@ def covers_of(*spans, count=150, cut=None):
     return plan_covers(frames, (640, 480), 1 / 30)
 
 
-def test_the_face_changes_and_the_expression_stays(cli, reconstructor, clip, jaw):
+def test_the_face_changes_and_the_expression_stays(cli, reconstructor, clip, jaw, monkeypatch):
+    monkeypatch.setattr(anonymizer, "cast", partial(cast, random=np.random.default_rng(0)))
     status, output, _ = cli("anonymize", clip, "-o", "out.mp4", "--signer", "signer")
     assert status == 0 and "25 frames replaced (0 with another head obscured), 0 obscured" in output
     assert [frame.time for frame in Video("out.mp4")] == pytest.approx([frame.time for frame in Video(clip)])
@@ -168,6 +171,15 @@ def test_each_method_gives_the_donors_version_of_a_mixture(method):
     mixture, transfer = np.array([0.2, 0.5, 0, 0.3]), Transfer(method, own, donor)
     error = transfer.render(transfer.coefficients(mixture @ own)) - mixture @ donor
     assert error.std() < (0.3 if method == "translation" else 1e-6)
+
+
+def test_a_donors_lips_and_nose_are_unlike_the_persons():
+    head, random = load_head_model(), np.random.default_rng(0)
+    average = head.face_of(head.mean)[:68]
+    first = head.face_of(head.vertices(cast(average, random).identity, np.zeros(52)))[:68]
+    second = head.face_of(head.vertices(cast(first, random).identity, np.zeros(52)))[:68]
+    narrow, usual, wide = (points[35, 0] - points[31, 0] for points in (second, average, first))
+    assert narrow + 5 < usual < wide - 5
 
 
 def test_a_donor_file_of_format_1_opens(tmp_path):

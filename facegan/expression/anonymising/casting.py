@@ -13,9 +13,10 @@ from facegan.io.stored import StoredFormat
 
 _FORMAT = StoredFormat("donor", 1)
 # In standard deviations, for each of `_traits`. Large eyes and lips keep blinks and mouthings legible on a small face.
-# Lips and nose go the other way if the person's own are large. Brows and mouth must not seem to frown at rest.
-_TRAITS, _LARGE = np.array([1.6, 2.3, 2.3, 1.0, 0.3]), np.array([np.inf, 1.5, 1.5, np.inf, np.inf])
-_SPREAD, _AGES = 0.8, (0.55, 0.85)
+# Lips and nose go the other way if the person's own are both large; a smile alone widens the nose.
+# Brows and mouth must not seem to frown at rest.
+_TRAITS, _LIPS_AND_NOSE, _LARGE = np.array([2.0, 2.7, 3.0, 1.3, 0.3]), [1, 2], 1.0
+_SPREAD, _AGES = 0.55, (0.5, 0.9)
 
 
 class Casting(NamedTuple):
@@ -30,7 +31,8 @@ def cast(landmarks: np.ndarray, random: np.random.Generator | None = None) -> Ca
     """
     random, head, (average, modes) = random or np.random.default_rng(), load_head_model(), _trait_model()
     spreads = np.linalg.norm(modes, axis=0)
-    wanted = np.where(_traits(landmarks) - average > _LARGE * spreads, -1, 1) * _TRAITS * spreads
+    wanted, is_large = _TRAITS * spreads, _traits(landmarks) - average > _LARGE * spreads
+    wanted[_LIPS_AND_NOSE] *= -1 if is_large[_LIPS_AND_NOSE].all() else 1
     while True:
         identity = random.normal(0, _SPREAD, len(modes))
         identity += (wanted - identity @ modes) @ np.linalg.pinv(modes)
