@@ -29,13 +29,12 @@ def anonymize(
     device: Device = "auto",
 ) -> None:
     """Give everyone another face with the same expressions, and obscure any face that can't be given one."""
-    from facegan.cli.jobs import SKIPPED, Job, are_many, input_files, run_jobs
+    from facegan.cli.jobs import SKIPPED, Job, input_videos, run_jobs
     from facegan.errors import InputError
     from facegan.expression.anonymising.anonymizer import Anonymizer
     from facegan.inference.reconstructor import Reconstructor
-    from facegan.io.suffixes import VIDEO_SUFFIXES
 
-    files, many = input_files(inputs, VIDEO_SUFFIXES, "videos"), are_many(inputs)
+    files, many = input_videos(inputs)
     # Side by side, an original is easily published in place of its copy.
     if many and output.is_dir() and any(output.samefile(file.parent) for file in files):
         raise InputError(f"{output} holds the originals; choose another folder")

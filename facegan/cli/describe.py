@@ -33,17 +33,16 @@ def describe(
     device: Device = "auto",
 ) -> None:
     """Transcribe expressions and head movements, as a table, an ELAN file and a chronogram."""
-    from facegan.cli.jobs import SKIPPED, Job, are_many, input_files, run_jobs
+    from facegan.cli.jobs import SKIPPED, Job, input_videos, run_jobs
     from facegan.errors import InputError
     from facegan.expression.animation import write_animations
     from facegan.expression.describer import Describer
     from facegan.expression.files import TABLE_FILE, DescriptionFiles
     from facegan.inference.reconstructor import Reconstructor
     from facegan.io.folders import partner_of
-    from facegan.io.suffixes import VIDEO_SUFFIXES
     from facegan.tracking.files import track_file
 
-    files, many = input_files(inputs, VIDEO_SUFFIXES, "videos"), are_many(inputs)
+    files, many = input_videos(inputs)
     if eaf and len(files) > 1 and not eaf.is_dir():
         raise InputError(f"--eaf {eaf} is for one video; for several, name a folder of files named as the videos")
     if animation and units:

@@ -14,6 +14,7 @@ from rich.progress import Progress, TextColumn
 
 from facegan.errors import InputError
 from facegan.io.folders import files_in, folder_holding
+from facegan.io.suffixes import VIDEO_SUFFIXES
 
 Item = TypeVar("Item")
 SKIPPED = "skipped, as it is already done"
@@ -46,9 +47,9 @@ def input_files(inputs: list[Path], suffixes: Collection[str], what: str) -> lis
     return list({file.resolve(): file for file in files}.values())
 
 
-def are_many(inputs: list[Path]) -> bool:
-    """Whether `-o` is then a folder with a result for each video."""
-    return len(inputs) > 1 or inputs[0].is_dir()
+def input_videos(inputs: list[Path]) -> tuple[list[Path], bool]:
+    """The videos, and whether `-o` is then a folder with a result for each."""
+    return input_files(inputs, VIDEO_SUFFIXES, "videos"), len(inputs) > 1 or inputs[0].is_dir()
 
 
 def run_jobs(files: list[Path], work: Callable[[Job], str | None]) -> None:

@@ -22,16 +22,15 @@ def track(
     device: Device = "auto",
 ) -> None:
     """Follow the landmarks of every face through videos, and through the hands that cross them."""
-    from facegan.cli.jobs import SKIPPED, Job, are_many, input_files, run_jobs
+    from facegan.cli.jobs import SKIPPED, Job, input_videos, run_jobs
     from facegan.errors import InputError
     from facegan.inference.reconstructor import Reconstructor
-    from facegan.io.suffixes import VIDEO_SUFFIXES
     from facegan.io.video import Video
     from facegan.tracking import Tracker
     from facegan.tracking.files import OVERLAY_FILE, TABLE_FILE, write_track
     from facegan.tracking.records import LOST
 
-    files, many = input_files(inputs, VIDEO_SUFFIXES, "videos"), are_many(inputs)
+    files, many = input_videos(inputs)
     tracker = Tracker(model, signer, None if model else Reconstructor.from_pretrained(checkpoint, device))
 
     def work(job: Job) -> str:

@@ -12,7 +12,6 @@ from facegan.data.basel import Basel, to_image_frame
 from facegan.data.caching import Arrays, code_of
 from facegan.data.fitted_truth import FittedTruth
 from facegan.data.inventory import Files, Inventory
-from facegan.data.matlab import read_fields
 from facegan.data.pairing import files_by_stem, pair_up, require_some
 from facegan.data.sample import Sample
 from facegan.data.splits import digest, split_of
@@ -20,6 +19,7 @@ from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.io.images import read_image
+from facegan.io.matlab import read_fields
 
 JPEG = (".jpg", ".jpeg")
 _AGREEING_PIXELS = 0.1

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from facegan.data.caching import Arrays, cached, code_of, stamp
-from facegan.data.matlab import read_fields
 from facegan.data.registering import lay_template, registration_stamp
 from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
@@ -16,6 +15,7 @@ from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.surface import Surface
 from facegan.geometry.wrapping import extend, weighted_corners
 from facegan.io.folders import visible
+from facegan.io.matlab import read_fields
 from facegan.io.meshes import Mesh
 
 _TO_HEAD_FRAME = np.array([1, -1, -1]) / 1000  # from micrometres, y up and z toward the viewer

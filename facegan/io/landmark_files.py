@@ -1,7 +1,6 @@
 """Landmark files of one face, in the formats that annotation tools and data sets write."""
 
 import json
-import zlib
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -12,6 +11,7 @@ from facegan.errors import InputError
 from facegan.io.atomic import write_atomically
 from facegan.io.images import as_array
 from facegan.io.landmark_text import parse_asf, parse_pts, parse_table
+from facegan.io.matlab import load_fields
 
 LANDMARK_SUFFIXES = (".pts", ".asf", ".txt", ".csv", ".json", ".npy", ".mat")
 _MAX_BYTES = 20 * 2**20
@@ -85,14 +85,7 @@ def _read_numpy(path: Path) -> np.ndarray:
 
 
 def _read_matlab(path: Path) -> Any:
-    from scipy.io.matlab import MatReadError, loadmat  # only here, since it is slow to import
-
-    try:
-        fields = loadmat(str(path))
-    except NotImplementedError as error:
-        raise ValueError("it is in MATLAB's 7.3 format; save it with -v7") from error
-    except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error) as error:
-        raise ValueError(f"it can't be read as a MATLAB file ({error})") from error
+    fields = load_fields(path, "it")
     if "Pose_Para" in fields and "pt3d_68" not in fields:
         raise ValueError("300W-LP's pt2d doesn't follow its turned photos; use landmarks/SET/NAME_pts.mat")
     return _named(fields)

@@ -10,7 +10,6 @@ from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
 from facegan.io.stored import StoredFormat
 from facegan.networks.generator import Generator, GeneratorSettings
-from facegan.networks.weights_file import WEIGHTS_FILE as WEIGHTS_FILE
 from facegan.networks.weights_file import weights_file
 
 _FORMAT = StoredFormat("checkpoint", 2)
