@@ -1,5 +1,6 @@
 """Putting a donor's face into a frame."""
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +22,9 @@ _OUTLINE_MM = 2  # the fade where a turned face has its features at the outline
 _HAIR_CONTRAST = (0.25, 0.5)  # in log colour: between these, a pixel goes from skin to hair
 _BEARD_MM = (35, 75)  # below the eyes: between these, hair comes to be taken for a beard, which is covered
 _LENS_BLUR_PIXELS = 0.45  # of the frame: footage is never as sharp as a drawing
+_FILL_SIZE = 48  # pixels across the copy in which colours are extended past the donor's outline
+_NOISE_SIZE = 512  # pixels across the tile from which grain is taken
+_NOISE_LEVELS = 32  # its standard deviation
 
 
 class Replacement(NamedTuple):
@@ -37,13 +41,19 @@ def replace_face(
     view = FaceView.of(original, capture)
     hands = hand_matte(view, person.texture)
     colours, covered = donor.draw(view, hands > 0)
-    known = covered[..., None].astype(np.float32)
-    colours = fill_gaps(colours.astype(np.float32) * known, known)
-    colours = cv2.GaussianBlur(colours, (0, 0), _LENS_BLUR_PIXELS * view.window.zoom)
+    colours = cv2.GaussianBlur(_extended(colours, covered), (0, 0), _LENS_BLUR_PIXELS * view.canvas.zoom)
     opacity = _opacity(view, person) if capture.is_measured and donor.follows_mesh else _wide_opacity(view)
     _paste(picture, view, colours, opacity * (1 - hands), person.grain)
     face = view.silhouette
     return Replacement(float(hands[face].mean()), float((drawn_hands(view, 0.5) & (hands < 0.5))[face].mean()))
+
+
+def _extended(colours: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """`colours` (C, C, 3) as uint8, with the pixels that aren't `covered` (C, C) filled from those round them."""
+    drawn, mask, small = cv2.convertScaleAbs(colours), covered.view(np.uint8), (_FILL_SIZE, _FILL_SIZE)
+    known = cv2.resize(mask, small, interpolation=cv2.INTER_NEAREST)[..., None].astype(np.float32)
+    filled = fill_gaps(cv2.resize(drawn, small, interpolation=cv2.INTER_NEAREST) * known, known)
+    return cv2.copyTo(drawn, mask, cv2.resize(cv2.convertScaleAbs(filled), mask.shape))
 
 
 def _opacity(view: FaceView, person: Baseline) -> np.ndarray:
@@ -67,20 +77,41 @@ def _hair(view: FaceView, person: Baseline, features: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split(difference)
     contrast = cv2.GaussianBlur(np.maximum(-green, 2 * np.maximum(abs(red - green), abs(red - blue))), (0, 0), 1)
     unlike_skin = np.interp(contrast, _HAIR_CONTRAST, (0, 1)).astype(np.float32)
+    unlike_skin *= view.wrap(_above_beard())
+    count, labels = cv2.connectedComponents((((unlike_skin > 0) & ~features) | ~view.silhouette).astype(np.uint8))
+    reaches_outline = np.bincount(labels[~view.silhouette], minlength=count) > 0
+    return unlike_skin * reaches_outline[labels]
+
+
+@cache
+def _above_beard() -> np.ndarray:
+    """(SIZE, SIZE) from 0 to 1."""
     heights_mm = load_atlas().spread(load_atlas().template[:, 1:2], SIZE)[..., 0]
-    unlike_skin *= view.wrap(np.interp(heights_mm, _BEARD_MM, (1, 0)).astype(np.float32))
-    _, labels = cv2.connectedComponents((((unlike_skin > 0) & ~features) | ~view.silhouette).astype(np.uint8))
-    return unlike_skin * np.isin(labels, np.unique(labels[~view.silhouette]))
+    return np.interp(heights_mm, _BEARD_MM, (1, 0)).astype(np.float32)
 
 
 def _paste(picture: np.ndarray, view: FaceView, colours: np.ndarray, opacity: np.ndarray, grain: float) -> None:
+    """Blends uint8 `colours` (C, C, 3) into `picture` by `opacity` (S, S), with noise of `grain` grey levels."""
     side = round(view.window.side)
     corner = (view.window.centre - (side - 1) / 2).round().astype(int)
-    way = cv2.INTER_AREA if len(colours) > side else cv2.INTER_LINEAR
-    layer = cv2.resize(np.dstack([colours, opacity]).astype(np.float32), (side, side), interpolation=way)
     (left, top), (right, bottom) = np.clip([corner, corner + side], 0, picture.shape[1::-1])
-    layer = layer[top - corner[1] :, left - corner[0] :][: bottom - top, : right - left]
-    if (patch := picture[top:bottom, left:right]).size:
-        random = np.random.default_rng(view.capture.mesh[0].view(np.uint32))  # so that a run can be repeated exactly
-        noise = grain * random.standard_normal((*patch.shape[:2], 1), np.float32)
-        patch[:] = (patch + (layer[..., :3] + noise - patch) * layer[..., 3:] + 0.5).clip(0, 255)
+    if not (patch := picture[top:bottom, left:right]).size:
+        return
+    in_frame = np.s_[top - corner[1] : bottom - corner[1], left - corner[0] : right - corner[0]]
+    colours, opacity = (_resized(layer, side)[in_frame] for layer in (colours, opacity.astype(np.float32)))
+    random = np.random.default_rng(view.capture.mesh[0].view(np.uint32))  # so that a run can be repeated exactly
+    row, column = random.integers(_NOISE_SIZE, size=2)
+    noise = _noise(side // _NOISE_SIZE + 2)[row:, column:][: len(patch), : patch.shape[1]]
+    colours = cv2.addWeighted(colours, 1, noise, grain / _NOISE_LEVELS, -128 * grain / _NOISE_LEVELS)
+    patch[:] = cv2.blendLinear(colours, patch, opacity, 1 - opacity)
+
+
+def _resized(layer: np.ndarray, side: int) -> np.ndarray:
+    return cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA if len(layer) > side else cv2.INTER_LINEAR)
+
+
+@cache
+def _noise(tiles: int) -> np.ndarray:
+    """Grey Gaussian noise about 128, as uint8 RGB, `tiles` tiles wide. Drawing it anew would cost more than a face."""
+    tile = np.random.default_rng(0).normal(128.5, _NOISE_LEVELS, (_NOISE_SIZE, _NOISE_SIZE, 1))
+    return np.tile(tile.clip(0, 255).astype(np.uint8), (tiles, tiles, 3))

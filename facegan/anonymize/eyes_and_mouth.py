@@ -29,7 +29,13 @@ def with_lids_shut(shape: np.ndarray) -> np.ndarray:
 
 
 def draw_eye(
-    colours: np.ndarray, mesh: np.ndarray, side: int, per_mm: float, white: np.ndarray, iris: np.ndarray
+    colours: np.ndarray,
+    mesh: np.ndarray,
+    side: int,
+    per_mm: float,
+    white: np.ndarray,
+    iris: np.ndarray,
+    black: np.ndarray,
 ) -> None:
     """Draws the right (0) or left (1) eye of `mesh` (478, 3) on `colours` (S, S, 3), in the two colours (3,) given."""
     upper, lower = mesh[regions.UPPER_LIDS[side, 0], :2], mesh[regions.LOWER_LIDS[side, 0], :2]
@@ -46,17 +52,18 @@ def draw_eye(
     ball *= np.interp(below_upper, (0, _LID_SHADOW_MM), (0.5, 1))[..., None]
     glint = np.exp(-np.square(from_centre - [1.2, -1.6]).sum(2) / 0.6)[..., None]
     ball += (1.15 * white - ball) * 0.7 * glint
+    ball = np.maximum(ball, black + ball * (1 - black / white))
     within = (along > 0) & (along < 1)
     gap = (below_upper + above_lower).clip(0) / edge_mm
     opening = _step(np.minimum(below_upper, above_lower), edge_mm) * (within * gap.clip(0, 1))[..., None]
     patch += (ball - patch) * opening
     lashes = np.exp(-np.square((below_upper + 0.4) / _LASHES_MM)) * np.interp(along, (-0.05, 0.1, 0.7, 1), (0, 1, 1, 0))
-    patch += (np.minimum(patch, 0.2 * white) - patch) * 0.85 * lashes[..., None]
+    patch += (np.minimum(patch, black + 0.2 * (white - black)) - patch) * 0.85 * lashes[..., None]
 
 
-def draw_mouth(colours: np.ndarray, mesh: np.ndarray, view: FaceView) -> None:
+def draw_mouth(colours: np.ndarray, mesh: np.ndarray, per_mm: float, view: FaceView) -> None:
     """Fills the mouth of `mesh` (478, 3) with the coarse colours of the person's, so that teeth and tongue show."""
-    per_mm, edges = view.pixels_per_mm, (regions.UPPER_LIP[0], regions.LOWER_LIP[0])
+    edges = regions.UPPER_LIP[0], regions.LOWER_LIP[0]
     upper, lower = (mesh[edge, :2] for edge in edges)
     patch, places = _patch(colours, np.vstack([upper, lower]), 3 * per_mm)
     along, below_upper, above_lower = _between(places, upper, lower, mesh, per_mm)

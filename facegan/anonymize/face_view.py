@@ -1,6 +1,6 @@
-"""One face in one frame, in the square of pixels in which its donor is drawn."""
+"""One face in one frame: a square crop that is analysed at a low resolution, and drawn in at a higher one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -15,7 +15,9 @@ from facegan.geometry.raster import rasterize
 from facegan.geometry.window import Window
 
 _MARGIN = 1.15
-_SIZES = (128, 448)  # pixels: the least and the most at which a face is drawn, whatever its size in the frame
+_MIN_SIZE = 128  # pixels across the crop, however small the face is in the frame
+_MAX_SIZE = 192  # pixels, of about 1 mm: masks and light need no more
+_MAX_CANVAS_SIZE = 416  # pixels: a portrait has no finer detail
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,15 @@ class FaceView:
     def of(cls, image: np.ndarray, capture: Capture) -> "FaceView":
         loose = Window.round(np.concatenate([capture.performance.outline, capture.mesh[:, :2]]), _MARGIN, 1)
         corner, side = np.floor(loose.centre - loose.side / 2), int(loose.side) + 2
-        window = Window(corner + (side - 1) / 2, side, 0, int(np.clip(side, *_SIZES)))
+        window = Window(corner + (side - 1) / 2, side, 0, int(np.clip(side, _MIN_SIZE, _MAX_SIZE)))
         along = window.to_photo(np.arange(window.size)[:, None].repeat(2, 1))
         columns, rows = ((along > -1) & (along < image.shape[1::-1])).T
         return cls(capture, window, window.cut(image, True, 2).astype(np.float32), np.outer(rows, columns))
+
+    @cached_property
+    def canvas(self) -> Window:
+        """The same square as `window`, at the size C at which a donor is drawn."""
+        return replace(self.window, size=int(np.clip(self.window.side, _MIN_SIZE, _MAX_CANVAS_SIZE)))
 
     @cached_property
     def mesh(self) -> np.ndarray:
@@ -93,7 +100,7 @@ class Donor(Protocol):
     follows_mesh: bool  # whether its outline is that of the person's mesh, and not its own
 
     def draw(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The new face: colours (S, S, 3) from 0 to 255, and which pixels it covers (S, S).
+        """The new face: float32 colours (C, C, 3) from 0 to 255 in `view.canvas`, and which pixels it covers (C, C).
 
         `hands` (S, S) are the pixels that say nothing of the person's face.
         """

@@ -54,9 +54,10 @@ class PhotoDonor:
         return read
 
     def draw(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        performance, window = view.capture.performance, view.window
+        performance, window = view.capture.performance, view.canvas
         assert performance.units is not None
         shape, texture = np.split(self.transfer.render(performance.units), [_SHAPE])
         landmarks = window.from_photo(performance.pose.apply(shape.reshape(-1, 3) / _SHAPE_WEIGHT)[:, :2])
         colours, covered = self._chart.draw(texture.reshape(_SIZE, _SIZE, 3), landmarks, window.size)
-        return (colours * 255 * performance.light[0].clip(0) ** (1 / GAMMA)).clip(0, 255), covered
+        lit = colours * 255 * performance.light[0].clip(0) ** (1 / GAMMA)
+        return lit.clip(0, 255).astype(np.float32), covered

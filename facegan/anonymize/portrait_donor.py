@@ -44,30 +44,32 @@ class PortraitDonor:
         grey = portrait.features.mean(2, keepdims=True)
         # Skin shines as brightly whatever its colour, so highlights stand out more on dark skin.
         shine = np.interp(from_log(person.light[SIZE // 2, SIZE // 2]).mean(), _DARK_SKIN, (_DARK_SKIN_SHINE, 0))
-        self._features = grey + np.float32(saturation) * (portrait.features - grey) + np.float32(shine) * grey.clip(0)
+        features = grey + np.float32(saturation) * (portrait.features - grey) + np.float32(shine) * grey.clip(0)
+        features = np.maximum(features, np.log(person.haze + (1 - person.haze) * np.exp(features)))
+        self._features_at = cache(lambda size: cv2.resize(features, (size, size), interpolation=cv2.INTER_AREA))
         # Where hair or spectacles lie on the face at rest, their moving would show as a bright patch.
         darker = (person.light - person.texture).mean(2, keepdims=True)
         self._crease_mask = _away_from_eyes() * np.interp(darker, _NOT_SKIN, (1, 0)).astype(np.float32)
         self._retarget = Retargeting(person.shape, portrait.shape)
 
     def draw(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        atlas, size, per_mm = load_atlas(), view.window.size, view.pixels_per_mm
-        shape = with_lids_shut(self._retarget(view.pose.invert(view.mesh), per_mm / view.window.zoom))
-        mesh = view.pose.apply(shape)
-        raster = rasterize(mesh, atlas.triangles, size, size)
-        uv = raster.interpolate(np.hstack([atlas.uv, self._features_uv(shape)]), atlas.triangles)
+        atlas, canvas = load_atlas(), view.canvas
+        filmed_per_mm = view.pixels_per_mm / view.window.zoom
+        per_mm = filmed_per_mm * canvas.zoom
+        shape = with_lids_shut(self._retarget(view.pose.invert(view.mesh), filmed_per_mm))
+        mesh = canvas.from_photo(view.window.to_photo(view.pose.apply(shape)))
         light, creases = self._light_and_creases(view, hands)
-        texels = int(np.clip(1.3 * per_mm * atlas.side_mm, SIZE, TEXTURE_SIZE))
-        features = cv2.resize(self._features, (texels, texels), interpolation=cv2.INTER_AREA)
-        lit = _sampled(light + creases, uv[..., :2])
-        skin, colours = from_log(lit), from_log(lit + _sampled(features, uv[..., 2:]))
+        texels = int(np.clip(1.3 * per_mm * atlas.side_mm // 32 * 32, SIZE, TEXTURE_SIZE))
+        texture = from_log(cv2.resize(light + creases, (texels, texels)) + self._features_at(texels))
+        raster = rasterize(mesh, atlas.triangles, canvas.size, canvas.size)
+        colours = _sampled(texture, raster.interpolate(self._features_uv(shape), atlas.triangles))
         for side in range(2):
             lid = from_log(_sampled(light, atlas.uv[None, regions.IRISES[side, :1]])[0, 0]) + 1
             least = lid.mean() * np.interp(lid.mean(), _DARK_SKIN, _MIN_EYE_WHITE)
             white = max(self._person.eye_white, least) * (lid / lid.mean()) ** _SKIN_TINT
-            draw_eye(colours, mesh, side, per_mm, white, self._portrait.iris * white / _PORTRAIT_WHITE)
-        colours += self._person.haze * (skin - colours).clip(0)
-        draw_mouth(colours, mesh, view)
+            iris, black = self._portrait.iris * white / _PORTRAIT_WHITE, self._person.haze * lid
+            draw_eye(colours, mesh, side, per_mm, white, iris, black)
+        draw_mouth(colours, mesh, per_mm, view)
         return colours, raster.triangle >= 0
 
     def _light_and_creases(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ _SKIN_SPREAD = 0.3  # in log colour: what differs from the skin round it by much
 
 
 def to_log(colours: np.ndarray) -> np.ndarray:
-    return np.log(colours.astype(np.float32) + _BLACK)
+    return np.log(np.add(colours, _BLACK, dtype=np.float32))
 
 
 def from_log(logarithms: np.ndarray) -> np.ndarray:
