@@ -9,11 +9,12 @@ from torch.nn.functional import pad
 
 from facegan.facemodel.face import FaceModel
 from facegan.facemodel.unknowns import CAMERA_UNKNOWNS
-from facegan.geometry.alignment import small_motions, small_rotation
+from facegan.geometry.alignment import small_rotation
 from facegan.geometry.batch_camera import BatchCamera
 
 MM_PER_METRE = 1000
 _DAMPING = 1e-6  # holds a camera's unknown that no point tells of, such as depth from 2D points
+_BLOCK_UNKNOWNS = 35  # eliminated at once in ONNX, where inverting all of them takes three times as long
 
 
 class Evidence(NamedTuple):
@@ -86,35 +87,45 @@ def gauss_newton_step(
 
 def _jacobian(model: FaceModel, camera: BatchCamera, shape: Tensor, axes: int, along: Tensor | None) -> Tensor:
     """(B, N·A, U): how far each point of `shape` (B, N, 3) moves in the image, in millimetres, per unknown."""
-    turned, eye = shape @ camera.rotation.mT, torch.eye(3, device=shape.device)
-    depths, magnification = turned[..., 2:], camera.magnification(turned[..., 2:])
+    # Until the last lines the points are the last axis, (B, A, 3, N), since loops over a last axis of 3 are slow.
+    turned, eye = (camera.rotation @ shape.mT)[:, None], torch.eye(3, device=shape.device)[..., None]
+    along = eye[None, :axes] if along is None else pad(along.permute(0, 2, 3, 1), (0, 0, 0, 3 - axes))
+    depths, inverse_distance = turned[:, :, 2:], camera.inverse_distance[:, None, None, None]
+    magnification = 1 / (1 + depths * inverse_distance)
     off_axis = (camera.translation[:, :2] - camera.principal_point) / camera.scale[:, None]
-    shrinking = pad(-(turned[..., :2] + off_axis[:, None]) * magnification**2, (0, 1))[..., None]
-    zoom = torch.cat([magnification, magnification, torch.ones_like(depths)], dim=2)[..., None]
-    projecting = zoom * eye + shrinking * (camera.inverse_distance[:, None, None, None] * eye[2])  # (B, N, 3, 3)
-    motions = small_motions(turned).permute(0, 2, 3, 1)
-    by_pose = [_times(projecting, motions[..., :3]), zoom * motions[..., 3:], zoom * eye]
-    by_camera = [*by_pose, shrinking * depths[..., None] / MM_PER_METRE]
-    columns = torch.cat([*by_camera, _times(projecting, camera.rotation[:, None])], dim=3)[:, :, :axes]
-    columns = columns if along is None else _times(along, columns)
-    basis = model.coarse_basis[:, : shape.shape[1]]
-    by_coefficients = torch.einsum("bnac,knc->bnak", columns[..., CAMERA_UNKNOWNS:], basis)
-    return torch.cat([columns[..., :CAMERA_UNKNOWNS], by_coefficients], dim=3).flatten(1, 2)
-
-
-def _times(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right` for many tiny matrices, on which a batched product is slow."""
-    return sum(left[..., index, None] * right[..., index, None, :] for index in range(left.shape[-1]))  # type: ignore[return-value]
+    from_axis = (along[:, :, :2] * (turned[:, :, :2] + off_axis[:, None, :, None])).sum(2, keepdim=True)
+    shrinking = -from_axis * magnification**2
+    by_shift = along * torch.cat([magnification, magnification, torch.ones_like(depths)], dim=2)
+    by_point = by_shift + shrinking * inverse_distance * eye[2]  # per millimetre along the camera's axes
+    by_turn = torch.linalg.cross(turned, by_point, dim=2)
+    by_growth = (by_shift * turned).sum(2, keepdim=True)
+    by_camera = torch.cat([by_turn, by_growth, by_shift, shrinking * depths / MM_PER_METRE], dim=2)
+    in_head = (camera.rotation.mT[:, None] @ by_point).permute(0, 3, 1, 2)
+    basis = model.coarse_basis[:, : shape.shape[1]].permute(1, 2, 0)
+    # einsum saves torch a copy of the basis for each face, and costs ONNX Runtime one.
+    is_export = torch.onnx.is_in_onnx_export()
+    by_coefficients = in_head @ basis if is_export else torch.einsum("bnac,nck->bnak", in_head, basis)
+    return torch.cat([by_camera.permute(0, 3, 1, 2), by_coefficients], dim=3).flatten(1, 2)
 
 
 def _solver(hessian: Tensor) -> Callable[[Tensor], Tensor]:
     """`hessian` (B, U, U) is positive definite. The result takes (B, U, 1) to its inverse times that."""
-    if torch.onnx.is_in_onnx_export():  # ONNX has no Cholesky factor; scaling keeps the plain inverse accurate
-        sizes = (hessian * torch.eye(hessian.shape[1])).sum(2, keepdim=True).rsqrt()
-        scaled = hessian * sizes * sizes.mT
-        inverse = torch.onnx.ops.symbolic(
-            "com.microsoft::Inverse", [scaled], dtype=scaled.dtype, shape=scaled.shape, version=1
-        )
-        return lambda values: inverse @ (values * sizes) * sizes
+    if torch.onnx.is_in_onnx_export():  # ONNX has no Cholesky factor; scaling keeps plain inverses accurate
+        sizes = hessian.flatten(1)[:, :: hessian.shape[1] + 1, None].rsqrt()
+        return lambda values: _solve_by_blocks(torch.cat([hessian * sizes.mT, values], dim=2) * sizes) * sizes
     factor = torch.linalg.cholesky_ex(hessian).L
     return lambda values: torch.cholesky_solve(values, factor)
+
+
+def _solve_by_blocks(system: Tensor) -> Tensor:
+    """The augmented matrix (B, U, U + 1) -> its solution (B, U, 1), by block elimination, for ONNX."""
+    size = min(_BLOCK_UNKNOWNS, system.shape[1])
+    pivot = system[:, :size, :size]
+    inverse = torch.onnx.ops.symbolic(
+        "com.microsoft::Inverse", [pivot], dtype=pivot.dtype, shape=pivot.shape, version=1
+    )
+    reduced = inverse @ system[:, :size, size:]
+    if size == system.shape[1]:
+        return reduced
+    rest = _solve_by_blocks(system[:, size:, size:] - system[:, size:, :size] @ reduced)
+    return torch.cat([reduced[..., -1:] - reduced[..., :-1] @ rest, rest], dim=1)

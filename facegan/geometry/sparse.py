@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import torch
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
+
+_TILE_ROWS = 16
 
 
 class SparseOperator(nn.Module):
@@ -19,8 +22,9 @@ class SparseOperator(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         """(N, B, C) -> (M, B, C), or with the first two axes merged, (N·B, C) -> (M·B, C)."""
         if torch.onnx.is_in_onnx_export():
-            table, (columns, weights) = values.reshape(self.matrix.column_count, -1), self.matrix.padded
-            return (weights[..., None] * embedding(columns, table)).sum(0).reshape(-1, *values.shape[1:]).clone()
+            table, (columns, tiles, places) = values.reshape(self.matrix.column_count, -1), self.matrix.dense_tiles()
+            product = (tiles @ embedding(columns, table)).flatten(0, 1)
+            return embedding(places, product).reshape(-1, *values.shape[1:]).clone()
         return _ConstantProduct.apply(values, self.matrix, self.transpose)
 
     def batch_first(self, values: Tensor) -> Tensor:
@@ -38,7 +42,7 @@ def row_means(indices: np.ndarray, columns: int) -> scipy.sparse.csr_array:
 def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     """Σk weights[..., k] · table[indices[..., k]]: (N, C), (..., K), (..., K) -> (..., C)."""
     if torch.onnx.is_in_onnx_export():  # there, embedding_bag becomes a slow loop
-        return (weights[..., None] * embedding(indices, table)).sum(-2)
+        return (weights[..., None, :] @ embedding(indices, table)).squeeze(-2)
     return _WeightedRows.apply(table, indices, weights.to(table.dtype))
 
 
@@ -55,14 +59,21 @@ class _CompressedRows(nn.Module):
         self.register_buffer("starts", torch.tensor(rows.indptr[:-1], dtype=torch.int32), persistent=False)
         self.register_buffer("weights", torch.tensor(rows.data, dtype=torch.float32), persistent=False)
 
-    @property
-    def padded(self) -> tuple[Tensor, Tensor]:
-        """Each row's columns and weights, (K, M), filled up with weights of 0."""
-        starts, counts = self._rows.indptr[:-1], np.diff(self._rows.indptr)
-        places = np.arange(counts.max())[:, None]
-        entries = (starts + places).clip(max=self._rows.nnz - 1)
-        weights = self._rows.data[entries] * (places < counts)
-        return torch.tensor(self._rows.indices[entries]), torch.tensor(weights, dtype=torch.float32)
+    def dense_tiles(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The matrix as small dense ones, for ONNX, which has no sparse product. Rows that share columns share a tile.
+
+        Returns:
+            Each tile's columns (T, K), its entries (T, R, K), and each row's place (M,) among the tiles' T·R rows.
+        """
+        pattern = abs(self._rows)
+        order = reverse_cuthill_mckee(pattern @ pattern.T, symmetric_mode=True)
+        groups = [self._rows[order[start : start + _TILE_ROWS]] for start in range(0, len(order), _TILE_ROWS)]
+        used = [np.unique(group.indices) for group in groups]
+        columns = np.zeros((len(groups), max(map(len, used))), np.int64)
+        tiles = np.zeros((len(groups), _TILE_ROWS, columns.shape[1]), np.float32)
+        for index, (group, own) in enumerate(zip(groups, used, strict=True)):
+            columns[index, : len(own)], tiles[index, : group.shape[0], : len(own)] = own, group[:, own].toarray()
+        return torch.tensor(columns), torch.tensor(tiles), torch.tensor(np.argsort(order))
 
     def forward(self, values: Tensor) -> Tensor:
         product = _sum_rows(values.reshape(self.column_count, -1), self.columns, self.starts, self.weights)

@@ -58,7 +58,7 @@ class DenseResult(NamedTuple):
 class DenseStage(nn.Module):
     """Each iteration samples the photo at the mesh's vertices, predicts their true places, and takes a fitting step."""
 
-    taps: Tensor
+    taps: Tensor  # (4, 2 · taps): from a line's point and direction to the x and y of each tap on it
 
     def __init__(self, model: FaceModel, width: int, iterations: int, context: int, encoder: str | None) -> None:
         super().__init__()
@@ -69,7 +69,8 @@ class DenseStage(nn.Module):
         inputs = sum(CHANNELS) + 3 * len(_TAPS_PX) + _GEOMETRY_INPUTS
         self.head = EvidenceHead(count, width, inputs, 13 + coefficients, sum(_VERTEX_OUTPUTS), 2 * (1 + coefficients))
         self.head.spread_regions(model.average()[:count])
-        self.register_buffer("taps", torch.tensor(_TAPS_PX), persistent=False)
+        along_line = torch.tensor([[1.0] * len(_TAPS_PX), _TAPS_PX])
+        self.register_buffer("taps", torch.kron(along_line, torch.eye(2)), persistent=False)
 
     def forward(
         self,
@@ -155,8 +156,11 @@ class DenseStage(nn.Module):
         along = torch.cat([-across[..., 1:], across[..., :1]], dim=2)
         axes = pad(torch.stack([across, along], dim=2), (0, 1, 0, 1)) + torch.eye(3, device=shape.device)[2].diag()
 
-        grid = (points[:, :, None, :2] + self.taps[:, None] * across[:, :, None]) * (2 / (images.shape[3] - 1)) - 1
-        taps = grid_sample(images, grid, padding_mode="border", align_corners=True).permute(0, 2, 1, 3)
+        size, lines = images.shape[3], torch.cat([points[..., :2], across], dim=2)
+        places = (lines @ self.taps).unflatten(2, (-1, 2))  # (B, N, taps, 2) in pixels
+        # Clamping stands in for padding_mode="border", with which ONNX Runtime is four times as slow.
+        grid = places.clamp(0, size - 1) * (2 / size) + (1 / size - 1)
+        taps = grid_sample(images, grid, align_corners=False).permute(0, 2, 1, 3)
         taps = (taps - taps.mean(3, keepdim=True)).flatten(2)
         taps = taps * (taps.square().mean(2, keepdim=True) + 0.01).rsqrt()
 
@@ -172,7 +176,7 @@ class DenseStage(nn.Module):
             2 * normals,
             across,
             departure,
-            grid[:, :, 0],
+            places[:, :, 0] * (2 / (size - 1)) - 1,
             pad(hints, (0, 0, 0, shape.shape[1] - LANDMARK_COUNT)),
         ]
         return points, axes, torch.cat(parts, dim=2)
