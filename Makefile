@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: train test lint bench gpu-check
+.PHONY: train test lint bench graphs gpu-check
 
 train: $(INSTALLED)
 	$(BIN)/python -m facegan.train experiment=quick trainer.max_time=00:00:04:30 $(ARGS)
@@ -20,6 +20,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.scoring
 	$(if $(MENPOFIT),$(BIN)/python -m benchmarks.aam $(DATA)/imm-frontal $(DATA)/lfpw $(MENPOFIT) --quick)
 	$(if $(PYTORCH3D),$(BIN)/python -m benchmarks.against_pytorch3d $(PYTORCH3D))
+
+# After changing a shipped model's weights, or any code that its networks run.
+graphs: $(INSTALLED)
+	$(BIN)/python -m scripts.compile_graphs
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.gpu_check

@@ -13,8 +13,8 @@ import openvino
 
 import facegan
 from facegan.data.crop import Crop
-from facegan.inference.compiled_engine import open_session
 from facegan.io.images import read_image
+from facegan.io.onnx_session import open_session
 
 
 def main(model_file: Path, photos: list[Path]) -> None:

@@ -7,9 +7,9 @@ from typer import Option
 
 def download(
     training: Annotated[bool, Option(help="Also fetch the ImageNet weights that the experiments start from.")] = True,
-    large: Annotated[bool, Option(help="Also fetch the encoder of the model `large` (88 MB), and compile it.")] = True,
+    large: Annotated[bool, Option(help="Also fetch the encoder of the model `large` (88 MB).")] = True,
 ) -> None:
-    """Fetch everything needed to work offline, and compile the shipped models."""
+    """Fetch everything needed to work offline."""
     from facegan.inference.reconstructor import Reconstructor
     from facegan.landmarks import model_files
     from facegan.networks.weights_file import SHIPPED

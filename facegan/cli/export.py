@@ -21,5 +21,5 @@ def export(
 
     if output.suffix.lower() != ".onnx":
         raise InputError(f"{output} must end in .onnx")
-    write_atomically(output, with_standard_operators(as_onnx(Checkpoint.load(checkpoint).generator, any_batch=True)))
+    write_atomically(output, with_standard_operators(as_onnx(Checkpoint.load(checkpoint).generator)))
     print(output)

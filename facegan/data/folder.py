@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from facegan.data.detections import default_landmarker
 from facegan.data.index_file import INDEX_FILE, Index
@@ -16,7 +15,6 @@ from facegan.errors import InputError
 from facegan.facemodel.face import FaceModel
 from facegan.facemodel.given_landmarks import repair_landmarks
 from facegan.facemodel.landmarks import JAW, LANDMARK_COUNT, NOSE_TIP
-from facegan.facemodel.sliding_jaw import fix_jaw
 from facegan.geometry.alignment import similarity_between
 from facegan.geometry.pose import angles_of_rotation
 from facegan.geometry.surface import Surface, depth_at
@@ -122,7 +120,7 @@ class PhotoFolder:
             return lift_landmarks(self._model, mesh, _found_under(mesh, image), rough=True)
         if given.shape[1] == 3:
             return given
-        points = fix_jaw(self._model, torch.tensor(given[None], dtype=torch.float32))[0].numpy()
+        points = self._model.sliding_jaw.fixed(given).astype(np.float32)
         if mesh:
             return lift_landmarks(self._model, mesh, points, rough=False)
         return np.column_stack([points, fit_face(self._model, points).vertices[:LANDMARK_COUNT, 2]])

@@ -1,6 +1,7 @@
 """The linear face model on the face template's vertices, in torch."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from facegan.facemodel.head import HeadModel, load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
+from facegan.facemodel.sliding_jaw import SlidingJaw
 from facegan.facemodel.unknowns import EXPRESSION_COUNT as EXPRESSION_COUNT
 from facegan.geometry.topology import subdivision_levels
 
@@ -75,6 +77,15 @@ class FaceModel(nn.Module):
     def average(self) -> Tensor:
         """(V, 3)."""
         return self._on_template(self.mean, len(self.anchors))
+
+    def modes(self) -> Tensor:
+        """(K + 52, V, 3): the basis on the finest level."""
+        return self._on_template(self.basis, len(self.anchors))
+
+    @cached_property
+    def sliding_jaw(self) -> SlidingJaw:
+        """For annotations whose jaw may follow the silhouette."""
+        return SlidingJaw(*(part.cpu().numpy() for part in (self.average(), self.modes(), self.spread)))
 
     def _on_template(self, values: Tensor, count: int) -> Tensor:
         if self._is_template:

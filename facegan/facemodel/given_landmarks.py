@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from facegan.errors import InputError
-from facegan.facemodel.face import FaceModel
+from facegan.facemodel.head import load_head_model
 from facegan.facemodel.landmarks import JAW, LANDMARK_COUNT
 
 MAX_BAD_POINTS = 10
@@ -117,9 +117,12 @@ def _face_prior() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean landmarks (68, 3), their modes at one standard deviation (K, 68, 3), and the covariance (136, 136) of
     what the modes don't explain: the camera's error, a sliding jaw, and noise.
     """
-    model = FaceModel.embedded()
-    mean = model.landmark_mean.double().numpy()
-    modes = (model.landmark_basis * model.spread[:, None, None]).double().numpy()
+    head = load_head_model()
+    anchors, weights = head.anchors[:LANDMARK_COUNT], head.anchor_weights[:LANDMARK_COUNT].astype(float)
+    expressions = head.expression[:, anchors] * head.expression_spread[:, None, None, None]
+    corners = np.concatenate([head.mean[None, anchors], head.identity[:, anchors], expressions])
+    shapes = np.einsum("lk,mlkc->mlc", weights, corners)
+    mean, modes = shapes[0], shapes[1:]
     affine = _CAMERA_SPREAD * np.column_stack([mean, np.full(LANDMARK_COUNT, np.ptp(mean))])
     covariance = affine @ affine.T + _POINT_NOISE_MM**2 * np.eye(LANDMARK_COUNT)
     steps_apart = np.subtract.outer(JAW, JAW) / _JAW_SLIDE_POINTS

@@ -27,7 +27,11 @@ class Engine(Protocol):
     def in_torch(self) -> "Generator": ...
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        """The inputs of `networks.portable.Portable` -> its outputs."""
+        """The inputs of `networks.portable.Portable` -> its outputs, but for `vertices`."""
+        ...
+
+    def locate(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        """The first three of those inputs -> `networks.portable.Located`. Only if it `can_see`."""
         ...
 
 

@@ -70,7 +70,7 @@ class Estimator:
 
     def _face(self, photo: np.ndarray, framing: _Framing, *outputs: np.ndarray) -> Face:
         """`outputs` are one face's, in the order of `networks.portable`'s."""
-        shape, landmarks, rotation, scale, shift, weights, error, _, identity, hessian, *dense = outputs
+        shape, landmarks, rotation, scale, shift, weights, error, identity, hessian, *dense = outputs
         crop, _, camera = framing
         pose = Pose(crop.axes(3) @ rotation, float(scale / crop.zoom), crop.to_photo(shift[None])[0])
         face = Face(photo, shape, landmarks, pose, weights, float(error), self.layout, identity, hessian)
@@ -88,10 +88,6 @@ class Estimator:
         )
 
     def _landmarks(self, detections: list[Detection]) -> np.ndarray:
-        points = np.stack([detection.points for detection in detections]).astype(np.float64)
-        if sliding := [index for index, detection in enumerate(detections) if detection.may_slide]:
-            from facegan.facemodel.sliding_jaw import fix_jaw  # it needs torch, which detected faces don't
-
-            model = self.generator.face_model
-            points[sliding] = fix_jaw(model, model.mean.new_tensor(points[sliding])).cpu().numpy()
-        return points
+        points = [detection.points.astype(np.float64) for detection in detections]
+        slides = zip(points, detections, strict=True)
+        return np.stack([self.layout.sliding_jaw.fixed(own) if found.may_slide else own for own, found in slides])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from facegan.errors import InputError, require_within
+from facegan.facemodel.given_landmarks import repair_landmarks
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.inference.engine import Engine, open_engine
 from facegan.inference.estimator import Estimator, Seen
@@ -186,8 +187,6 @@ class Reconstructor:
         return [Detection(face.landmarks[:, :2], max(face.error_mm, _REFINED_MM)) if face else None for face in faces]
 
     def _repaired(self, photo: np.ndarray, points: np.ndarray) -> np.ndarray:
-        from facegan.facemodel.given_landmarks import repair_landmarks  # it needs torch, which detected faces don't
-
         def shows_face(points: np.ndarray) -> bool:
             return self._judged([(photo, Detection(points, _DOUBTED_MM, confirmed=False))])[0] is not None
 

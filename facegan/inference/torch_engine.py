@@ -1,5 +1,6 @@
 """A generator run by torch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from facegan.inference.layout import Layout
 from facegan.networks.checkpoint import Checkpoint
 from facegan.networks.generator import Generator
 from facegan.networks.hardware import choose_device
-from facegan.networks.portable import Portable
+from facegan.networks.portable import Located, Portable, WithLocated, output_names
 
 _CENTRE_MM = np.array([0, 35, 60])  # inside the head: the texture is the face as seen from there
 
@@ -30,25 +31,29 @@ class TorchEngine:
     def in_torch(self) -> Generator:
         return self.generator
 
-    @torch.inference_mode()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        tensors = (torch.from_numpy(array).to(self.device) for array in inputs)
-        return [output.cpu().numpy() for output in Portable(self.generator)(*tensors)]
+        outputs = zip(output_names(self.generator), self._run(Portable, inputs), strict=True)
+        return [output.cpu().numpy() for name, output in outputs if name != "vertices"]
+
+    def locate(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return [output.cpu().numpy() for output in self._run(WithLocated, inputs)[-len(Located._fields) :]]
+
+    @torch.inference_mode()
+    def _run(self, function: type[Portable], inputs: Sequence[np.ndarray]) -> tuple[torch.Tensor, ...]:
+        return function(self.generator)(*(torch.from_numpy(array).to(self.device) for array in inputs))
 
 
 def _layout(generator: Generator) -> Layout:
     template, model, names = generator.template, generator.face_model, load_head_model().expression_names
-    modes = (model(torch.eye(len(model.basis), device=model.basis.device)) - model.average()).cpu().numpy()
-    identity_modes, offsets = modes[:-EXPRESSION_COUNT].astype(np.float16), modes[-EXPRESSION_COUNT:]
+    modes = model.modes().cpu().numpy()
     # The coarsest level is laid flat and then subdivided, since the finest would overlap under the nose and lips.
     coarse = template.rest[: template.graph(0).vertex_count].cpu().numpy()
     if template.corresponds:
-        coarse = coarse + 0.15 * offsets[names.index("jawOpen"), : len(coarse)]
+        coarse = coarse + 0.15 * modes[names.index("jawOpen") - EXPRESSION_COUNT, : len(coarse)]
     flat = template.subdivide(template.rest.new_tensor(_laid_flat(coarse)[None]), 0, LEVELS)[0]
-    rest, triangles, uv = (tensor.cpu().numpy() for tensor in (template.rest, generator.triangles, flat))
-    return Layout(
-        rest, triangles, uv, offsets, names, template.corresponds, identity_modes, bool(generator.settings.dense)
-    )
+    tensors = (template.rest, generator.triangles, flat, model.average(), model.spread)
+    rest, triangles, uv, mean, spread = (tensor.cpu().numpy() for tensor in tensors)
+    return Layout(rest, triangles, uv, mean, modes, spread, names, template.corresponds, bool(generator.settings.dense))
 
 
 def _laid_flat(vertices: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Image encoders: any timm model that gives feature maps.
 
-timm and the Hugging Face client are slow to import, so each is imported where it is used.
+timm is slow to import, so it is imported where it is used.
 """
 
 import logging
@@ -15,6 +15,7 @@ from torch.nn.functional import interpolate
 
 from facegan.errors import InputError
 from facegan.networks.depthwise import speed_up_depthwise
+from facegan.networks.weights_file import hub_file
 
 _MAP_COUNT = 4
 _MAP_LENGTH = 2.0
@@ -67,19 +68,9 @@ def build_backbone(name: str, image_size: int = 113) -> Backbone:
 
 def imagenet_file(name: str) -> str:
     """The path of a timm model's pretrained weights. They are downloaded once; later calls make no request."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    repository, file = getattr(_pretrained_config(name), "hf_hub_id", None), "model.safetensors"
-    if not repository:
+    if not (repository := getattr(_pretrained_config(name), "hf_hub_id", None)):
         raise InputError(f"timm has no pretrained weights for {name}; train with pretrained=false")
-    cached = try_to_load_from_cache(repository, file)
-    try:
-        return cached if isinstance(cached, str) else hf_hub_download(repository, file)
-    except OSError as error:
-        raise InputError(
-            f"can't download {repository} from Hugging Face ({type(error).__name__}); "
-            "copy it into the Hugging Face cache, or train with pretrained=false"
-        ) from error
+    return hub_file(repository, ", or train with pretrained=false")
 
 
 def _pretrained_config(name: str) -> Any:

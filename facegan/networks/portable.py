@@ -13,7 +13,7 @@ from facegan.facemodel.face import EXPRESSION_COUNT
 from facegan.facemodel.head import load_head_model
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.batch_camera import BatchCamera
-from facegan.networks.generator import Generator
+from facegan.networks.generator import Generator, Reconstruction
 
 _DEPTH_ERROR_MM = 1.7  # what is left with exact landmarks and no locator to say more
 
@@ -40,6 +40,13 @@ class DenseOutputs(NamedTuple):
     head_mask: Tensor  # (B, M, M) at every fourth pixel of the crop: the chance that it shows the head itself
 
 
+class Located(NamedTuple):
+    """What the landmark head makes of the landmarks that it was given, before any fit."""
+
+    located: Tensor  # (B, 68, 2) in the crop's pixels
+    located_error_mm: Tensor  # (B,) that it expects of the final mesh
+
+
 class Portable(nn.Module):
     def __init__(self, generator: Generator) -> None:
         super().__init__()
@@ -52,8 +59,11 @@ class Portable(nn.Module):
 
         A dense stage also takes `focal_px` (B,), in the crop's pixels or 0, and adds `DenseOutputs`.
         """
+        result = self.generator(crops.permute(0, 3, 1, 2), landmarks, error_mm=landmark_error_mm, focal_px=focal_px)
+        return self.outputs(result, landmark_error_mm)
+
+    def outputs(self, result: Reconstruction, landmark_error_mm: Tensor) -> tuple[Tensor, ...]:
         generator = self.generator
-        result = generator(crops.permute(0, 3, 1, 2), landmarks, error_mm=landmark_error_mm, focal_px=focal_px)
         pose, coefficients = result.fit
         own = result.finest if generator.template.corresponds else generator.face_model.landmarks(coefficients)
         error = result.fused.log_error.exp() if result.fused else (2 * landmark_error_mm**2 + _DEPTH_ERROR_MM**2).sqrt()
@@ -75,25 +85,54 @@ class Portable(nn.Module):
         return *outputs, *DenseOutputs(pose.inverse_distance, mask)
 
 
-def as_onnx(generator: Generator, any_batch: bool) -> bytes:
-    """`Portable`, for batches of one or of any size. Its one matrix inverse needs ONNX Runtime."""
-    size, count = generator.settings.image_size, 2 if any_batch else 1
+class WithLocated(Portable):
+    """`Portable`'s outputs and then, if the generator has a locator, `Located`."""
+
+    def outputs(self, result: Reconstruction, landmark_error_mm: Tensor) -> tuple[Tensor, ...]:
+        outputs = super().outputs(result, landmark_error_mm)
+        if not result.fused:
+            return outputs
+        return *outputs, *Located(self.generator.from_unit(result.fused.points[..., :2]), result.fused.log_error.exp())
+
+
+def example_inputs(generator: Generator, count: int) -> dict[str, Tensor]:
+    """`Portable`'s inputs by name, for a batch of `count`."""
+    size = generator.settings.image_size
     example = {
         "crops": torch.zeros(count, size, size, 3, dtype=torch.uint8),
         "landmarks": generator.face_model.landmark_mean[:, :2].repeat(count, 1, 1) * size / 200 + size / 2,
         "landmark_error_mm": torch.ones(count),
     }
-    outputs: tuple[str, ...] = Outputs._fields
-    if generator.settings.dense:
-        example["focal_px"], outputs = torch.zeros(count), outputs + DenseOutputs._fields
+    return example | ({"focal_px": torch.zeros(count)} if generator.settings.dense else {})
+
+
+def output_names(generator: Generator) -> tuple[str, ...]:
+    """Of `Portable`'s outputs, in order."""
+    return Outputs._fields + (DenseOutputs._fields if generator.settings.dense else ())
+
+
+def as_onnx(generator: Generator) -> bytes:
+    """`Portable`, for batches of any size. Its matrix inverses need ONNX Runtime."""
     about = {"triangles": generator.triangles.tolist(), "expression_names": load_head_model().expression_names}
-    return export_onnx(Portable(generator), example, outputs, any_batch, about)
+    return export_onnx(Portable(generator), example_inputs(generator, 2), output_names(generator), True, about)
 
 
 def export_onnx(
     module: nn.Module, example: dict[str, Tensor], outputs: Sequence[str], any_batch: bool, about: dict | None = None
 ) -> bytes:
     """`example` holds the inputs by name. Each entry of `about` goes into the metadata as JSON."""
+    program = traced(module, example, outputs, any_batch)
+    program.optimize()
+    program.model.metadata_props.update({name: json.dumps(value) for name, value in (about or {}).items()})
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths in them
+    return program.model_proto.SerializeToString()
+
+
+def traced(
+    module: nn.Module, example: dict[str, Tensor], outputs: Sequence[str], any_batch: bool = False
+) -> torch.onnx.ONNXProgram:
+    """`module` as a graph that isn't optimised yet, so that each weight is still an initializer of its own."""
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -103,10 +142,8 @@ def export_onnx(
             input_names=list(example),
             output_names=outputs,
             dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(example) if any_batch else None,
+            optimize=False,
             verbose=False,
         )
     assert program is not None
-    program.model.metadata_props.update({name: json.dumps(value) for name, value in (about or {}).items()})
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths in them
-    return program.model_proto.SerializeToString()
+    return program

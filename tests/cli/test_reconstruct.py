@@ -107,5 +107,6 @@ def test_the_exported_model_takes_any_batch_and_equals_the_reconstructor(cli, re
     crops = np.stack([own.image[:113, :113] for own in samples[:3]])
     inputs = (crops, np.stack([own.landmarks[:, :2] for own in samples[:3]], dtype="f4"), np.ones(3, "f4"))
     batch = session.run(None, dict(zip(("crops", "landmarks", "landmark_error_mm"), inputs, strict=True)))
+    batch = [values for output, values in zip(session.get_outputs(), batch, strict=True) if output.name != "vertices"]
     for exported, own in zip(batch, reconstructor.estimator.engine(*inputs), strict=True):
         np.testing.assert_allclose(exported, own, atol=max(0.02, 1e-5 * abs(own).max()))  # the Hessian is large

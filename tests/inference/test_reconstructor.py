@@ -41,9 +41,10 @@ def test_the_compiled_model_and_torch_agree(reconstructor, portrait):
     np.testing.assert_allclose(ours.uv, theirs.uv, atol=1e-6)
 
 
-def test_once_compiled_a_photo_needs_no_torch(reconstructor, portrait):
+def test_a_photo_needs_no_torch_with_or_without_landmarks(reconstructor, portrait):
     Image.fromarray(portrait).save("photo.png")
-    code = "import sys, facegan; facegan.Reconstructor.from_pretrained(device='cpu')('photo.png')[0].save('face.glb');"
+    code = "import sys, facegan; model = facegan.Reconstructor.from_pretrained(device='cpu');"
+    code += "model('photo.png', model('photo.png')[0].landmarks[:, :2])[0].save('face.glb');"
     run = subprocess.run([sys.executable, "-c", code + "print({'torch', 'av'} & {*sys.modules})"], capture_output=True)
     assert (run.stdout.strip(), run.stderr) == (b"set()", b"")
 

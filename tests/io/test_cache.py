@@ -53,7 +53,7 @@ def test_the_compiled_model_depends_on_the_code_of_its_graph_alone(tmp_path, mon
 @pytest.mark.parametrize(
     "use",
     [
-        lambda: facegan.Reconstructor.from_pretrained(compiled=True),
+        lambda: facegan.Reconstructor.from_pretrained(compiled_engine.weights_file("release"), compiled=True),
         lambda: model_file(MESH),
         lambda: cached_arrays("numbers", "a", lambda: {"value": np.zeros(1)}),
     ],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, load_from_string
 
-from facegan.inference.compiled_engine import open_session
+from facegan.io.onnx_session import open_session
 from facegan.networks.standard_onnx import with_standard_operators
 
 
