@@ -53,8 +53,10 @@ def _realism(skins: Path, head: HeadModel) -> Realism:
         soft_light_share=0.8,
         plain_background_share=0.35,
         neutral_share=0.3,
+        clear_share=0.4,
         perspective=True,
         bumps_mm=0.6,
+        lens_blur_px=0.9,
     )
 
 

@@ -9,9 +9,9 @@ from scipy.interpolate import RBFInterpolator
 
 from facegan.errors import InputError
 from facegan.facemodel.face import EXPRESSION_COUNT, FaceModel
-from facegan.facemodel.fitting import fit_landmarks
+from facegan.facemodel.fitting import Guidance, fit_landmarks
 from facegan.facemodel.head import HeadModel, Part
-from facegan.facemodel.landmarks import JAW, LANDMARK_COUNT, NOSE
+from facegan.facemodel.landmarks import JAW, LANDMARK_COUNT, LEFT_BROW, NOSE, RIGHT_BROW
 from facegan.facemodel.render.patterns import ramp
 from facegan.facemodel.render.skin import surface_attributes
 from facegan.facemodel.render.skin_maps import MAP_ORIGIN_MM, MAP_SIZE, TEXELS_PER_MM
@@ -23,6 +23,7 @@ from facegan.landmarks.mediapipe import MediaPipeLandmarker
 _PINNED = np.arange(NOSE[0] + 3, LANDMARK_COUNT)  # nostrils, lids and lips, where colour must follow the shape
 _SHADING_MM = 11  # brightness that varies more slowly than this is taken for lighting, and removed
 _BRIGHTEST = 0.22  # log ratio; what is brighter is a highlight, which the renderer adds for itself
+_EXPRESSION_SPREAD = 0.01  # the portraits are neutral
 _MOST_YAW_SINE = 0.25
 
 
@@ -30,6 +31,7 @@ def skin_maps(folder: Path, head: HeadModel) -> np.ndarray:
     """(S, size, size, 3): for each portrait in `folder`, the log of its colour over its mean skin colour."""
     portraits = files_in(folder_holding(folder, PHOTO_SUFFIXES, "photos to take skins from"), PHOTO_SUFFIXES)
     landmarker, model = MediaPipeLandmarker(), FaceModel.of_head(head)
+    model.spread[-EXPRESSION_COUNT:] = _EXPRESSION_SPREAD
     maps = []
     for path in portraits:
         image = as_rgb(path)
@@ -42,7 +44,10 @@ def skin_maps(folder: Path, head: HeadModel) -> np.ndarray:
 
 def _places_in_photo(path: Path, landmarks: np.ndarray, head: HeadModel, model: FaceModel) -> np.ndarray:
     """(N, 2): where each of the head's vertices lies in the portrait."""
-    pose, coefficients = fit_landmarks(model, torch.tensor(landmarks[None], dtype=torch.float32))[:2]
+    points = torch.tensor(landmarks[None], dtype=torch.float32)
+    # The brows are left out, so that they keep their own height in the map whatever the landmarks' convention is.
+    weights = torch.ones_like(points).index_fill(1, torch.tensor([*RIGHT_BROW, *LEFT_BROW]), 0)
+    pose, coefficients = fit_landmarks(model, points, guidance=Guidance(weights, torch.zeros(1, len(model.basis))))
     if abs(pose.rotation[0, 2, 0]) > _MOST_YAW_SINE:
         raise InputError(f"{path} is not frontal, as a skin must be")
     fitted = head.vertices(*np.split(coefficients[0].numpy(), [-EXPRESSION_COUNT]))

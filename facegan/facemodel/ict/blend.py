@@ -9,6 +9,7 @@ import torch
 from facegan.facemodel.head import HeadModel, load_head_model
 from facegan.facemodel.ict.nostrils import nostril_smoother
 from facegan.facemodel.ict.reader import read_facekit
+from facegan.facemodel.ict.resting import resting_modes
 from facegan.facemodel.ict.transfer import transfer
 from facegan.geometry.alignment import small_motions
 
@@ -26,9 +27,10 @@ def blend_with_facekit(folder: Path) -> HeadModel:
     modes = np.concatenate([kit.identity * (1 - EMBEDDED_SHARE) ** 0.5, embedded.identity * EMBEDDED_SHARE**0.5])
     modes = _without_pose(modes, kit.mean, face)
     on_face = modes[:, face].reshape(len(modes), -1).astype(np.float64)
-    mixing = np.linalg.eigh(on_face @ on_face.T)[1][:, ::-1][:, :IDENTITY_MODES].T
-    mixing *= np.sign(mixing[np.arange(IDENTITY_MODES), abs(mixing).argmax(1)])[:, None]  # the same on any LAPACK
-    identity = np.tensordot(mixing, modes, 1)
+    resting = resting_modes(kit)
+    mixing = np.linalg.eigh(on_face @ on_face.T)[1][:, ::-1][:, : IDENTITY_MODES - len(resting)].T
+    mixing *= np.sign(mixing[np.arange(len(mixing)), abs(mixing).argmax(1)])[:, None]  # the same on any LAPACK
+    identity = np.concatenate([np.tensordot(mixing, modes, 1), resting])
     mean, expression = kit.mean.copy(), kit.expression.copy()
     smoother = nostril_smoother(mean[face], kit.coarse_triangles)
     for shape in (mean, *identity, *expression):

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from facegan.facemodel.render.patterns import any_colour
 
-_WIDEST_LENS_BLUR = 1.6  # pixels; a larger picture is also a sharper one
+LENS_BLUR_PX = 1.6
 
 
 def draw_background(random: np.random.Generator, size: int) -> np.ndarray:
@@ -39,11 +39,11 @@ def draw_wall(random: np.random.Generator, size: int) -> np.ndarray:
     return np.array(Image.fromarray(washes).resize((size, size), Image.Resampling.BICUBIC))
 
 
-def photograph(random: np.random.Generator, scene: np.ndarray) -> np.ndarray:
-    """(H, W, 3) uint8 -> the same through a lens, a sensor and JPEG."""
+def photograph(random: np.random.Generator, scene: np.ndarray, lens_blur_px: float = LENS_BLUR_PX) -> np.ndarray:
+    """(H, W, 3) uint8 -> the same through a lens, a sensor and JPEG. Small pictures get less blur."""
     image = Image.fromarray(scene)
     blur = 0.45 + 1.6 * random.random() ** 4
-    image = image.filter(ImageFilter.GaussianBlur(blur * min(len(scene) / 160, _WIDEST_LENS_BLUR)))
+    image = image.filter(ImageFilter.GaussianBlur(blur * min(len(scene) / 160, lens_blur_px)))
     if random.random() < 0.06:
         image = image.convert("L").convert("RGB")
     grain = random.standard_normal((*scene.shape[:2], 1), np.float32) * (0.5 + 9 * random.random() ** 3)

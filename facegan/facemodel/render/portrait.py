@@ -11,7 +11,7 @@ from facegan.facemodel.render.lighting import head_openness, illuminate
 from facegan.facemodel.render.occluders import draw_occluders
 from facegan.facemodel.render.patterns import noise, ramp
 from facegan.facemodel.render.person import Person, draw_person, with_bumps
-from facegan.facemodel.render.photography import draw_background, draw_wall, photograph
+from facegan.facemodel.render.photography import LENS_BLUR_PX, draw_background, draw_wall, photograph
 from facegan.facemodel.render.pieces import Piece
 from facegan.facemodel.render.skin import colour_head, surface_attributes
 from facegan.facemodel.render.soft_light import illuminate_softly
@@ -50,8 +50,10 @@ class Realism:
     soft_light_share: float = 0
     plain_background_share: float = 0
     neutral_share: float = 0  # with no expression at all
+    clear_share: float = 0  # with no glasses, hands or objects, beyond those that have none by chance
     perspective: bool = False  # otherwise the camera is orthographic
     bumps_mm: float = 0  # the height of shape that the linear model can't give
+    lens_blur_px: float = LENS_BLUR_PX
 
 
 PLAIN = Realism()
@@ -74,7 +76,7 @@ def render_portrait(
     angles = acting.angles if acting else draw_angles(random, turned_share)
     rotation = rotation_from_angles(*angles)
     pieces = draw_hair(random, head, person)
-    if not acting or acting.glasses:
+    if (not acting or acting.glasses) and not (realism.clear_share and extra.random() < realism.clear_share):
         pieces += draw_occluders(random, person, rotation, loose=not acting)
     vertices, triangles, attributes = _assemble(random, head, person, pieces)
     vertices, face = (np.einsum("ij,nj->ni", rotation.astype(np.float32), v) for v in (vertices, person.face))
@@ -105,7 +107,7 @@ def render_portrait(
         diffuse, highlights = illuminate(random, *surface)
     scene = (draw_wall if extra.random() < realism.plain_background_share else draw_background)(random, size)
     scene.reshape(-1, 3)[covered] = _expose(random, albedo * diffuse + gloss * highlights).T
-    image = photograph(random, scene)
+    image = photograph(random, scene, realism.lens_blur_px)
     focal_px = pixels_per_mm / inverse_distance if inverse_distance else np.inf
     truth = camera.apply(face), pixels_per_mm, angles[0], person.expression
     return Portrait(image, *truth, focal_px, shows_head)

@@ -12,6 +12,7 @@ from facegan.facemodel.render.person import Person
 from facegan.facemodel.render.skin_maps import sample_skin
 
 _IRIS = [(38, 24, 18), (66, 42, 26), (104, 78, 44), (96, 112, 84), (98, 128, 156)]
+_PATCHES = ((9, 0.06), (20, 0.11))  # sizes in millimetres, and the most that each changes the log of the albedo
 _EYE_X = 31
 _BROW_X, _BROW_Y = (10, 19, 29, 39, 49, 57), (-13, -15.4, -17.9, -19.1, -17.2, -11)  # through the landmarks
 
@@ -95,8 +96,15 @@ def _complexion(random: np.random.Generator, person: Person, at: Pixels, nostril
 
 
 def _from_portraits(skins: np.ndarray, random: np.random.Generator, person: Person, at: Pixels) -> None:
-    strength = random.uniform(0.6, 1.2) + random.uniform(-0.25, 0.4) * at.blob(35, -20, 30, 8)  # fair or dark brows
-    at.albedo[:] *= np.exp(sample_skin(random, skins, at.x, at.y) * strength * ramp(at.z, 60, 35))
+    side = abs(at.x)
+    strength = random.uniform(0.55, 1.3) + random.uniform(-0.35, 0.7) * at.blob(35, -17, 30, 8)  # fair or dark brows
+    strength = (strength + 0.25 * noise(random, side / 25, at.y / 25)).clip(0.1)
+    # Real skin has symmetric patches of its own, such as dark sockets and a red nose, that are no sign of shape.
+    patches = sum(random.uniform(0, most) * noise(random, side / size, at.y / size) for size, most in _PATCHES)
+    redness = random.uniform(0, 0.07) * noise(random, side / 16, at.y / 16) * np.array([[1], [-1], [-0.7]], np.float32)
+    patches += random.uniform(0, 0.09) * noise(random, at.x / 0.9, at.y / 0.9)  # pores
+    patches += random.uniform(-0.45, 0.1) * at.blob(28, -5, 17, 7) + random.uniform(-0.3, 0.25) * at.blob(0, 71, 20, 8)
+    at.albedo[:] *= np.exp((sample_skin(random, skins, at.x, at.y) * strength + patches + redness) * ramp(at.z, 60, 35))
     made_up = person.feminine and random.random() < 0.4
     lashes = ramp(at.lid, 2 + made_up, 0.5) * (0.15 + 0.4 * made_up + 0.6 * ramp(at.y, 4.5, 1.5))
     paint(at.albedo, linear(26, 20, 18), (lashes * random.uniform(0.5, 1)).clip(0, 1))

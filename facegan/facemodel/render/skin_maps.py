@@ -8,6 +8,7 @@ from facegan.facemodel.render.patterns import ramp
 MAP_SIZE = 384  # texels along each side
 TEXELS_PER_MM = 1.6
 MAP_ORIGIN_MM = np.array([-120, -90], np.float32)  # x and y of the first texel, in the head frame
+_BROW_Y = -16  # millimetres
 _ROW = 1024  # OpenCV samples a grid, so a list of points is folded into rows this long
 
 
@@ -25,10 +26,18 @@ def sample_skin(random: np.random.Generator, maps: np.ndarray, x: np.ndarray, y:
         rows = slice(inside[0], inside[-1] + 1)
         pair = share * maps[first, rows] + (1 - share) * maps[other, rows, ::-1]
         blend[rows] += band[rows, None, None] * pair
-    # Brows sit higher or lower, and lean, with no change to the shape under them.
-    near_brow = np.exp(-(((y + 20) / 11) ** 2).clip(max=20))
-    y = y + near_brow * (random.normal(0, 1.5) + random.normal(0, 0.04) * (abs(x) - 35))
-    x = x * random.choice([-1, 1])
+    # Brows are thicker or thinner, and every feature strays a little from the shape under it.
+    near_brow = np.exp(-(((y - _BROW_Y) / 8) ** 2).clip(max=20))
+    side, stray = abs(x), random.uniform(0.2, 0.9)
+    y = y + near_brow * (random.normal(0, 1) + (y - _BROW_Y) * random.uniform(-0.6, 0.3))
+    across, down = (stray * _smooth_field(random, side, y) for _ in range(2))
+    x, y = (x + across * np.tanh(x / 8)) * random.choice([-1, 1]), y + down
     texels = [(axis - origin) * TEXELS_PER_MM for axis, origin in zip((x, y), MAP_ORIGIN_MM, strict=True)]
     grid = [np.pad(axis, (0, _ROW - len(x) % _ROW)).reshape(-1, _ROW).astype(np.float32) for axis in texels]
     return cv2.remap(blend, grid[0], grid[1], cv2.INTER_LINEAR).reshape(-1, 3)[: len(x)].T
+
+
+def _smooth_field(random: np.random.Generator, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(P,) of about unit spread, changing over some 15 mm. Unlike `patterns.noise` it has no steps to tear an edge."""
+    waves = random.normal(0, [0.11, 0.11, 10], (6, 3)).astype(np.float32)
+    return np.sin(waves[:, :1] * x + waves[:, 1:2] * y + waves[:, 2:]).sum(0) / np.float32(np.sqrt(len(waves) / 2))

@@ -38,7 +38,7 @@ def illuminate_softly(
     diffuse = np.outer(
         _tint(random), (0.8 - random.uniform(0, 0.35) * normals[1]) * openness * random.uniform(0.08, 0.7)
     )
-    highlights, sharpness = np.zeros_like(openness), float(np.exp(random.uniform(2.3, 4.4)))
+    highlights, sharpness = np.zeros_like(openness), float(np.exp(random.uniform(2.3, 4.8)))
     grazing = 1 + 3 * (1 - facing_camera) ** 3
     for index, spread in enumerate((random.choice([0.2, 0.45, 0.9]), 0.9, 2.0)[: random.integers(1, 4)]):
         light, softness = direction_toward(random, spread), random.uniform(0, 0.4)
@@ -53,7 +53,9 @@ def illuminate_softly(
         aligned = np.einsum("i,ip->p", halfway / np.linalg.norm(halfway), normals)
         highlights += power * np.exp((sharpness * (aligned - 1)).clip(-20)) * lit * incidence * grazing
     scattered = np.stack([smoothed(channel, size) for channel, size in zip(diffuse, _SCATTERING_MM, strict=True)])
-    return diffuse + random.uniform(0.3, 0.9) * (scattered - diffuse), highlights * random.uniform(0.3, 1.2)
+    diffuse = diffuse + random.uniform(0.3, 0.9) * (scattered - diffuse)
+    # Bounced light and tone mapping change the shading's contrast, which therefore doesn't say how deep a face is.
+    return diffuse.clip(1e-4) ** random.uniform(0.65, 1.35), highlights * float(np.exp(random.uniform(-1.2, 0.6)))
 
 
 def _tint(random: np.random.Generator) -> np.ndarray:
