@@ -13,5 +13,6 @@ surface: 3.0
 identity: 0.5
 identity_calibration: 0.5
 dense_expression: 1.0
+conditional_expression: 1.0
 camera: 0.3
 mask: 1.0

@@ -36,7 +36,7 @@ class Posterior(NamedTuple):
     """How surely the U unknowns are known: the camera's, and then the coefficients."""
 
     hessian: Tensor  # (B, U, U) their precision, without gradients
-    quadratic_form: Callable[[Tensor], Tensor]  # directions v (B, U, M) -> vᵀ·hessian·v (B, M), with gradients
+    times: Callable[[Tensor], Tensor]  # (B, U, M) -> the Hessian times that, with gradients
 
 
 class Step(NamedTuple):
@@ -64,8 +64,8 @@ def gauss_newton_step(
     def downhill(residuals: Tensor, offset: Tensor) -> Tensor:
         return ((weights * residuals).mT @ jacobian).mT + precision * offset
 
-    def quadratic_form(directions: Tensor) -> Tensor:
-        return (weights * (jacobian @ directions).square()).sum(1) + (precision * directions.square()).sum(1)
+    def times(directions: Tensor) -> Tensor:
+        return downhill(jacobian @ directions, directions)
 
     with torch.no_grad():
         hessian = (jacobian * weights).mT @ jacobian + precision * torch.eye(jacobian.shape[2], device=shape.device)
@@ -82,7 +82,7 @@ def gauss_newton_step(
         camera.inverse_distance + nearness[:, 0] / MM_PER_METRE,
         camera.principal_point,
     )
-    return Step(moved, coefficients + change, Posterior(hessian, quadratic_form))
+    return Step(moved, coefficients + change, Posterior(hessian, times))
 
 
 def _jacobian(model: FaceModel, camera: BatchCamera, shape: Tensor, axes: int, along: Tensor | None) -> Tensor:

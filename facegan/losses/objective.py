@@ -13,7 +13,7 @@ from facegan.facemodel.face import EXPRESSION_COUNT
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.graph import MeshGraph, soft_length
 from facegan.losses.comparison import BlockOutput, compare_blocks, scoring_frame
-from facegan.losses.dense import DENSE_LOSSES, true_shape
+from facegan.losses.dense import DENSE_LOSSES, DenseLosses, true_shape
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.landmark_head import CROP_MM
 
@@ -50,7 +50,7 @@ class Objective(nn.Module):
         built_in = self.weights.keys() - self.custom.keys()
         if not self.template.corresponds and built_in & {"vertex", "landmark"}:
             raise InputError("loss.vertex and loss.landmark must be 0: the half sphere's vertices have no meaning")
-        if not generator.settings.dense and (dense := sorted(built_in & DENSE_LOSSES.keys())):
+        if not generator.settings.dense and (dense := sorted(built_in & set(DENSE_LOSSES))):
             raise InputError(f"loss.{dense[0]} needs a generator with model.dense above 0")
         if "r1" in built_in and "adversarial" not in built_in:
             raise InputError("loss.r1 penalises the discriminator, so it needs loss.adversarial above 0")
@@ -62,7 +62,7 @@ class Objective(nn.Module):
     def _add(self, name: str, weight: float, term: LossTerm | None) -> None:
         if name in (*GAN_LOSSES, "loss", "discriminator") and term:
             raise InputError(f"loss.{name} can't be replaced; give your loss another name")
-        if name not in (known := MESH_LOSSES + LANDMARK_HEAD_LOSSES + GAN_LOSSES + tuple(DENSE_LOSSES)) and not term:
+        if name not in (known := MESH_LOSSES + LANDMARK_HEAD_LOSSES + GAN_LOSSES + DENSE_LOSSES) and not term:
             raise InputError(f"loss.{name} is not one of {', '.join(known)}; your own loss needs _target_ and weight")
         if not isinstance(weight, int | float):
             raise InputError(f"loss.{name}={weight} is not a number")
@@ -89,7 +89,9 @@ class Objective(nn.Module):
         terms = self._mesh_losses(blocks, reconstruction, batch) | _landmark_head_losses(
             generator, blocks[-1], reconstruction, batch
         )
-        terms |= {name: partial(term, generator, reconstruction, batch) for name, term in DENSE_LOSSES.items()}
+        if reconstruction.dense:
+            dense = DenseLosses(generator, reconstruction, batch)
+            terms |= {name: getattr(dense, name) for name in DENSE_LOSSES}
         terms |= {name: partial(term, reconstruction, batch) for name, term in self.custom.items()}
         values = {name: terms[name]() for name in self.weights if name in terms}
         if wrong := [name for name, value in values.items() if not isinstance(value, Tensor) or value.dim()]:
