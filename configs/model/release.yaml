@@ -1,10 +1,12 @@
-_target_: facegan.networks.generator.GeneratorSettings
-backbone: mobilenetv4_conv_small
-template: face
-image_size: 113
-blocks: 2
-widths: [48, 24]
-octaves: 3
-offset_mm: 2.0
-locator: 64
-conv: graph  # or sage, gcn, gat, feast
+# model=first_stage, then a narrow dense stage that sees twice the resolution.
+defaults:
+  - first_stage
+
+image_size: 226
+widths: [32, 16]
+offset_mm: 1.0
+landmark_iterations: 1
+dense: 64
+dense_channels: [16, 32, 64]
+dense_iterations: 1
+temperature: 5.0

@@ -28,6 +28,7 @@ class Guidance(NamedTuple):
 
     weights: Tensor  # (B, 68, 2 or 3): how many ordinary landmarks each coordinate is worth
     expected: Tensor  # (B, K + 52): the prior's mean
+    iterations: int = GUIDED_ITERATIONS
 
 
 def fit_landmarks(model: FaceModel, landmarks: Tensor, rigid: bool = False, guidance: Guidance | None = None) -> Fit:
@@ -44,9 +45,9 @@ def fit_with_posterior(
     model: FaceModel, landmarks: Tensor, rigid: bool = False, guidance: Guidance | None = None
 ) -> tuple[Fit, Posterior]:
     """`fit_landmarks`, and how surely the result is known."""
-    iterations = ITERATIONS if guidance is None else GUIDED_ITERATIONS
     axes, count = landmarks.shape[2], len(model.basis)
-    weights, expected = guidance or (torch.ones_like(landmarks), landmarks.new_zeros(landmarks.shape[0], count))
+    unguided = torch.ones_like(landmarks), landmarks.new_zeros(landmarks.shape[0], count), ITERATIONS
+    weights, expected, iterations = guidance or unguided
     is_expression = torch.arange(count, device=landmarks.device) >= count - EXPRESSION_COUNT
     precision = (LANDMARK_NOISE_MM / model.spread) ** 2 + FIXED * rigid
 

@@ -15,8 +15,9 @@ from facegan.geometry.alignment import small_rotation
 from facegan.geometry.batch_camera import BatchCamera
 from facegan.geometry.graph import MeshGraph
 from facegan.networks.evidence_head import EvidenceHead
-from facegan.networks.feature_pyramid import CHANNELS, MASK_STRIDE, FeaturePyramid, Pyramid
+from facegan.networks.feature_pyramid import MASK_STRIDE, FeaturePyramid, Pyramid
 from facegan.networks.frozen_encoder import FrozenEncoder
+from facegan.networks.settings import GeneratorSettings
 from facegan.networks.vertex_alignment import sample_table
 
 LEVEL = 1  # of the template, whose vertices are the points
@@ -25,9 +26,6 @@ _TAPS_PX = (-7, -4.5, -2.7, -1.5, -0.5, 0.5, 1.5, 2.7, 4.5, 7)
 _GEOMETRY_INPUTS = 14
 _VERTEX_OUTPUTS = (3, 3, 2, 3, 3, 1)  # offsets in the image frame, the head frame and the axes; error; weight; a gate
 _USUAL_NEARNESS = 0.7  # the inverse distance of a camera that nothing is known of, per metre
-# A network that learnt on renders is too sure of itself on photos, so outside training its evidence of identity
-# is divided by this.
-_TEMPERATURE = 5.0
 _NEARNESS_LIMITS = (0.05, 6.0)
 
 
@@ -60,14 +58,18 @@ class DenseStage(nn.Module):
 
     taps: Tensor  # (4, 2 · taps): from a line's point and direction to the x and y of each tap on it
 
-    def __init__(self, model: FaceModel, width: int, iterations: int, context: int, encoder: str | None) -> None:
+    def __init__(self, model: FaceModel, settings: GeneratorSettings) -> None:
         super().__init__()
-        self.iterations, self.graph = iterations, MeshGraph(model.triangle_levels[LEVEL])
-        self.encoder = FrozenEncoder(encoder) if encoder else None
-        self.pyramid = FeaturePyramid(context, self.encoder.channels if self.encoder else 0)
+        self.settings, self.graph = settings, MeshGraph(model.triangle_levels[LEVEL])
+        self.encoder = FrozenEncoder(settings.encoder) if settings.encoder else None
+        self.pyramid = FeaturePyramid(
+            settings.dense_channels, settings.locator, self.encoder.channels if self.encoder else 0
+        )
         count, coefficients = self.graph.vertex_count, len(model.basis)
-        inputs = sum(CHANNELS) + 3 * len(_TAPS_PX) + _GEOMETRY_INPUTS
-        self.head = EvidenceHead(count, width, inputs, 13 + coefficients, sum(_VERTEX_OUTPUTS), 2 * (1 + coefficients))
+        inputs = sum(settings.dense_channels) + 3 * len(_TAPS_PX) + _GEOMETRY_INPUTS
+        self.head = EvidenceHead(
+            count, settings.dense, inputs, 13 + coefficients, sum(_VERTEX_OUTPUTS), 2 * (1 + coefficients)
+        )
         self.head.spread_regions(model.average()[:count])
         along_line = torch.tensor([[1.0] * len(_TAPS_PX), _TAPS_PX])
         self.register_buffer("taps", torch.kron(along_line, torch.eye(2)), persistent=False)
@@ -98,8 +100,9 @@ class DenseStage(nn.Module):
             pyramid = self.pyramid(images, context, features)
         tables = [maps.permute(0, 2, 3, 1).flatten(1, 2) for maps in pyramid.maps]
         camera, coefficients = self._starting_state(start, given, images.shape[3])
+        temperature = self.settings.temperature if self.settings.temper_in_training or not self.training else 1
         iterations = []
-        for index in range(self.iterations):
+        for index in range(self.settings.dense_iterations):
             with torch.no_grad():
                 points, axes, geometry = self._describe(model, camera, coefficients, given, images)
                 known, nearness = (given.focal_px > 0).float(), camera.inverse_distance * MM_PER_METRE
@@ -117,7 +120,7 @@ class DenseStage(nn.Module):
             # Neighbours share their errors, so a point counts for less than its own error would have it.
             weights = (log_weight / 2 - 2 * log_error.detach() - 1.5).clamp(-9, 4).exp()
             prior = _prior(model, outputs.per_face, camera, given)
-            prior = prior if self.training else _tempered(prior)
+            prior = _tempered(prior, temperature)
             step = gauss_newton_step(
                 model, camera, coefficients, _with_given(Evidence(seen, weights, axes), given, gate), prior
             )
@@ -126,7 +129,7 @@ class DenseStage(nn.Module):
             camera, coefficients = fit.pose.detach(), fit.coefficients.detach()  # type: ignore[union-attr]
         unexplained = camera.invert(seen.detach()) - model(coefficients, seen.shape[1])
         per_vertex = torch.cat([outputs.features, unexplained.to(outputs.features.dtype)], dim=2)
-        posterior = step.posterior._replace(hessian=step.posterior.hessian / (1 if self.training else _TEMPERATURE))
+        posterior = Posterior(step.posterior.hessian / temperature, lambda v: step.posterior.times(v) / temperature)
         return DenseResult(iterations, pyramid, per_vertex, posterior)
 
     def _starting_state(self, start: Fit, given: Given, size: int) -> tuple[BatchCamera, Tensor]:
@@ -194,9 +197,9 @@ def _prior(model: FaceModel, outputs: Tensor, camera: BatchCamera, given: Given)
     return Prior(torch.cat(mean, dim=1), torch.cat(precision, dim=1))
 
 
-def _tempered(prior: Prior) -> Prior:
+def _tempered(prior: Prior, temperature: float) -> Prior:
     """`prior`, with more pull toward the average identity. On expressions it would keep shut eyes half open."""
-    extra = pad(torch.full_like(prior.precision[:, 1:-EXPRESSION_COUNT], _TEMPERATURE - 1), (1, EXPRESSION_COUNT))
+    extra = pad(torch.full_like(prior.precision[:, 1:-EXPRESSION_COUNT], temperature - 1), (1, EXPRESSION_COUNT))
     return Prior(prior.mean * prior.precision / (prior.precision + extra), prior.precision + extra)
 
 

@@ -1,5 +1,6 @@
 """The dense stage's feature maps: fine detail from the pixels, merged with context from the larger networks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -8,7 +9,6 @@ from torch.nn.functional import dropout1d, interpolate
 
 from facegan.networks.frozen_encoder import FEATURE_STEP
 
-CHANNELS = (32, 48, 128)  # at strides 4, 8 and 16
 MASK_STRIDE = 4  # pixels; cell i of the finest map, and of the mask, is at pixel 4i
 _STEM_CHANNELS = 16
 _ENCODER_DROPOUT = 0.05  # of training photos, so that the pixels' branch learns to work alone too
@@ -16,7 +16,7 @@ _CHANNEL_DROPOUT = 0.1  # stored features aren't augmented, and could otherwise 
 
 
 class Pyramid(NamedTuple):
-    maps: list[Tensor]  # (B, C, H, W) with `CHANNELS`
+    maps: list[Tensor]  # (B, C, H, W) at strides 4, 8 and 16
     head_logits: Tensor  # (B, H, W) at stride 4: whether the head itself shows, not hair, a hand or the background
 
 
@@ -27,9 +27,9 @@ def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
 
 
 class FeaturePyramid(nn.Module):
-    def __init__(self, context_channels: int, encoder_channels: int) -> None:
+    def __init__(self, channels: Sequence[int], context_channels: int, encoder_channels: int) -> None:
         super().__init__()
-        fine, middle, coarse = CHANNELS
+        fine, middle, coarse = channels
         self.to_fine = nn.Sequential(_convolution(3, _STEM_CHANNELS, 2), _convolution(_STEM_CHANNELS, fine, 2))
         self.to_middle = _convolution(fine, middle, 2)
         self.from_context = nn.Conv2d(context_channels, coarse, 1)

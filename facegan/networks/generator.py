@@ -1,13 +1,13 @@
 """A crop and its landmarks in, a face mesh out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from facegan.errors import InputError, require_one_of, require_within
+from facegan.errors import InputError
 from facegan.facemodel.face import LEVELS, FaceModel
 from facegan.facemodel.fitting import Fit, Guidance, fit_with_posterior
 from facegan.facemodel.gauss_newton import Posterior
@@ -16,56 +16,13 @@ from facegan.landmarks.protocol import GIVEN_ERROR_MM
 from facegan.networks.backbone import build_backbone
 from facegan.networks.block import ReconstructionBlock
 from facegan.networks.dense_stage import LEVEL, DenseResult, DenseStage, Given
-from facegan.networks.feature_pyramid import CHANNELS
-from facegan.networks.frozen_encoder import ENCODERS
-from facegan.networks.graph_conv import CONVOLUTIONS
 from facegan.networks.landmark_fusion import FusedLandmarks, LandmarkFusion
 from facegan.networks.landmark_head import LandmarkHead, PredictedLandmarks
 from facegan.networks.normalisation import Normalise
+from facegan.networks.settings import GeneratorSettings as GeneratorSettings
 from facegan.networks.templates import TEMPLATES
 
 _LANDMARK_WIDTH = 2 * 3 * LANDMARK_COUNT + 9
-
-
-@dataclass
-class GeneratorSettings:
-    """The generator's architecture: the `model.*` settings. The defaults are those of `model=small`."""
-
-    backbone: str = "mobilenetv3_small_100"  # any timm model that gives feature maps
-    template: str = "face"
-    image_size: int = 113
-    blocks: int = 2
-    widths: list[int] = field(default_factory=lambda: [96, 48, 32, 16])  # one per block; spare ones are ignored
-    octaves: int = 3  # of the sines that tell a block which vertex it is at
-    offset_mm: float = 4.0  # what an output of 1 moves a vertex by in the first block; halved at each level
-    locator: int = 0  # the width of the part that finds the landmarks itself; 0 takes them as they come
-    conv: str = "graph"  # the graph convolution in the blocks
-    dense: int = 0  # the width of the stage that refines the fit with 446 points and a pinhole camera; 0 has none
-    dense_iterations: int = 2
-    encoder: str | None = None  # a frozen pretrained network whose features the dense stage also gets
-    freeze_first_stage: bool = False  # train only the dense stage and the blocks
-
-    def __post_init__(self) -> None:
-        require_one_of("model.conv", self.conv, CONVOLUTIONS)
-        require_one_of("model.template", self.template, TEMPLATES)
-        require_within("model.image_size", self.image_size, 33, 1024)
-        require_within("model.blocks", self.blocks, 1, 16)
-        require_within("model.octaves", self.octaves, 0, 10)
-        require_within("model.offset_mm", self.offset_mm, 1e-3, 1e3)
-        require_within("model.locator", self.locator, 0, 1024)
-        require_within("model.dense", self.dense, 0, 1024)
-        require_within("model.dense_iterations", self.dense_iterations, 1, 8)
-        require_one_of("model.encoder", self.encoder, (None, *ENCODERS))
-        if self.dense and (not self.locator or self.image_size % 2):
-            raise InputError("model.dense needs a model.locator and an even model.image_size")
-        if (self.encoder or self.freeze_first_stage) and not self.dense:
-            raise InputError("model.encoder and model.freeze_first_stage need model.dense")
-        if self.locator and self.template != "face":
-            raise InputError("model.locator needs model.template=face")
-        if len(self.widths) < self.blocks:
-            raise InputError(f"model.widths={self.widths} needs a width for each of the {self.blocks} blocks")
-        for width in self.widths:
-            require_within("model.widths", width, 1, 2048)
 
 
 @dataclass(frozen=True)
@@ -109,10 +66,8 @@ class Generator(nn.Module):
             self.fusion = LandmarkFusion()
             channels = [*channels[:-1], settings.locator]
         if settings.dense:
-            self.dense = DenseStage(
-                self.face_model, settings.dense, settings.dense_iterations, settings.locator, settings.encoder
-            )
-            channels, evidence_width = list(CHANNELS[1:]), settings.dense + 3
+            self.dense = DenseStage(self.face_model, settings)
+            channels, evidence_width = settings.dense_channels[1:], settings.dense + 3
         self.blocks = nn.ModuleList()
         for level, width in enumerate(settings.widths[: settings.blocks]):
             rest = self.template.rest[: self.template.graph(level).vertex_count]
@@ -165,7 +120,10 @@ class Generator(nn.Module):
         if self.settings.locator:
             predicted = self.locator([part.float() for part in maps])
             fused = self.fusion(self.to_unit(landmarks), error_mm, predicted)
-            landmarks, guidance = self.from_unit(fused.points), Guidance(fused.weights, predicted.expected)
+            landmarks, guidance = (
+                self.from_unit(fused.points),
+                Guidance(fused.weights, predicted.expected, self.settings.landmark_iterations),
+            )
             maps = [*maps[:-1], predicted.features.to(maps[-1].dtype)]
         fit, posterior = fit_with_posterior(self.face_model, landmarks, guidance=guidance)
         if self.settings.dense:

@@ -68,7 +68,7 @@ class ReconstructionGAN(pl.LightningModule):
         if pretrained:
             self.generator.backbone.load_pretrained()
         plain = "face" if template.corresponds else "paper"
-        loss = loss or ("dense" if settings.dense else "release" if settings.locator else plain)
+        loss = loss or ("dense" if settings.dense else "first_stage" if settings.locator else plain)
         loss = loss_preset(loss) if isinstance(loss, str) else loss
         self.objective = loss(self.generator) if callable(loss) else Objective(self.generator, **loss)
         adversarial = "adversarial" in self.objective.weights

@@ -1,0 +1,16 @@
+_target_: facegan.losses.objective.Objective
+chamfer: 0.0
+chamfer_squared: 0.0
+normal: 1.0
+laplacian: 0.2
+edge: 0.02
+edge_centre: 1.0
+vertex: 0.6
+landmark: 0.4
+adversarial: 0.0
+r1: 0.0
+shape: 2.5
+located: 0.7
+heat: 2.0
+expression: 1.0
+calibration: 0.5
