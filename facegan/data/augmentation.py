@@ -23,8 +23,9 @@ def mirror(sample: Sample) -> Sample:
         sample,
         image=cv2.flip(sample.image, 1),
         landmarks=sample.landmarks[list(groups.MIRRORED)] * flip + width,
-        vertices=sample.vertices.take(_mirrored_vertices(), axis=0) * flip + width,
+        vertices=sample.vertices.take(mirrored_vertices(), axis=0) * flip + width,
         yaw=-sample.yaw,
+        texture=None if sample.texture is None else sample.texture[mirrored_vertices()],
         head_mask=None if sample.head_mask is None else cv2.flip(sample.head_mask, 1),
         expression=None if sample.expression is None else sample.expression[_mirrored_expressions()],
         detections=sample.detections
@@ -96,7 +97,8 @@ def _mirrored_expressions() -> list[int]:
 
 
 @cache
-def _mirrored_vertices() -> np.ndarray:
+def mirrored_vertices() -> np.ndarray:
+    """(V,): each template vertex's twin on the other side of the face."""
     head = load_head_model()
     face = head.face_of(head.mean)
     return KDTree(face).query(face * [-1, 1, 1])[1]

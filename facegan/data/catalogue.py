@@ -44,10 +44,7 @@ class DataSettings:
         For `scoring`, meshes keep their own topology. Files that can't be used are named on the error stream.
         """
         photos = _READERS[self.name](self, split, model or FaceModel.embedded(), scoring)
-        if photos.skipped:
-            heading = f"Skipped {len(photos.skipped)} in the {split} split of data={self.name}:"
-            print(heading, *photos.skipped, sep="\n  ", file=sys.stderr)
-        return photos
+        return _reported(photos, split, self.name)
 
     def face_model(self) -> FaceModel:
         """The one that a new generator is built on."""
@@ -75,7 +72,14 @@ class CustomData(DataSettings):
         self.name, self.factory = name, factory
 
     def open(self, split: str, model: FaceModel | None = None, scoring: bool = False) -> PhotoSet:
-        return as_photo_set(self.factory(split=split), split)
+        return _reported(as_photo_set(self.factory(split=split), split), split, self.name)
+
+
+def _reported(photos: PhotoSet, split: str, name: str) -> PhotoSet:
+    if photos.skipped:
+        heading = f"Skipped {len(photos.skipped)} in the {split} split of data={name}:"
+        print(heading, *photos.skipped, sep="\n  ", file=sys.stderr)
+    return photos
 
 
 def as_photo_set(source: Any, split: str, model: FaceModel | None = None) -> PhotoSet:

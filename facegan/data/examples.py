@@ -29,6 +29,7 @@ class Example(NamedTuple):
     focal_px: Tensor  # () the true focal length, infinite for an orthographic camera
     given_focal_px: Tensor  # () as the generator is given it: 0 if it has to estimate it
     head_mask: Tensor  # (M, M): at every fourth pixel, the share that shows the head itself; NaN where it isn't known
+    texture: Tensor  # (V,) the image's detail at each vertex, as the person's other photos show it; NaN where unknown
     features: Tensor  # (14, 14, C) int8 from a frozen encoder, or empty if they weren't stored
 
 
@@ -48,10 +49,11 @@ def make_example(sample: Sample, given: Detection, crop: Crop, knows_focal_lengt
     depth = np.array([0, 0, sample.landmarks[:, 2].mean()], np.float32)
     points = [crop.from_photo(part) for part in (given.points, sample.landmarks - depth, sample.vertices - depth)]
     expression = np.full(EXPRESSION_COUNT, np.nan) if sample.expression is None else sample.expression
+    texture = np.full(len(sample.vertices), np.nan, np.float32) if sample.texture is None else sample.texture
     focal_px = sample.focal_px * crop.zoom
     given_focal_px = focal_px if knows_focal_length and np.isfinite(focal_px) else 0
     parts = (*points, sample.pixels_per_mm * crop.zoom, given.error_mm, expression, focal_px, given_focal_px)
-    numbers = (torch.tensor(part, dtype=torch.float32) for part in (*parts, _mask(sample, crop)))
+    numbers = (torch.tensor(part, dtype=torch.float32) for part in (*parts, _mask(sample, crop), texture))
     features = torch.from_numpy(np.zeros(0, np.int8) if sample.features is None else sample.features)
     return Example(torch.from_numpy(crop.cut(sample.image)).permute(2, 0, 1), *numbers, features)  # type: ignore[call-arg]
 

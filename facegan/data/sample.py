@@ -29,6 +29,7 @@ class Sample:
     focal_px: float = np.inf  # of a pinhole camera aimed at the face; `pixels_per_mm` holds at the landmarks' depth
     head_mask: np.ndarray | None = None  # (H, W) uint8: 255 where the head shows, not hair, hands or the background
     features: np.ndarray | None = None  # (14, 14, C) int8 from a frozen encoder; the photo is then already the crop
+    texture: np.ndarray | None = None  # (V,) `losses.image.detail` at each vertex, from other photos; NaN if unseen
 
 
 class PhotoSet(Protocol):

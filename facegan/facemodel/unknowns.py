@@ -13,3 +13,12 @@ def identity_precision(hessian: np.ndarray) -> np.ndarray:
     coupling = hessian[others, identity]
     explained = coupling.T @ np.linalg.solve(hessian[np.ix_(others, others)], coupling)
     return hessian[identity, identity] - explained
+
+
+def in_head_frame(hessian: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """`hessian` (U, U), with the camera's rotation and translation along the head's axes instead of the crop's."""
+    hessian = hessian.copy()
+    for axes in (slice(0, 3), slice(4, 7)):
+        hessian[axes] = rotation.T @ hessian[axes]
+        hessian[:, axes] = hessian[:, axes] @ rotation
+    return hessian

@@ -56,7 +56,7 @@ class Animator:
             face.layout.require_template("an animation")
             track = frame.tracks[face.id]
             self._measurements[face.id] += _measure(len(self._times), face, track).tobytes()
-            self._views[face.id].add(_close_up(face), track.status == OCCLUDED)
+            self._views[face.id].add(_close_up(face.alone or face), track.status == OCCLUDED)
         self._times.append(frame.time)
 
     def save(self, folder: str | Path, texture: bool = True, face_only: bool = False) -> list[Path]:

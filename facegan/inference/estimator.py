@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from facegan.data.crop import Crop
+from facegan.facemodel.unknowns import in_head_frame
 from facegan.geometry.aimed_camera import AimedCamera
 from facegan.geometry.pose import Pose
 from facegan.inference.engine import Engine
@@ -73,6 +74,7 @@ class Estimator:
         shape, landmarks, rotation, scale, shift, weights, error, identity, hessian, *dense = outputs
         crop, _, camera = framing
         pose = Pose(crop.axes(3) @ rotation, float(scale / crop.zoom), crop.to_photo(shift[None])[0])
+        hessian = in_head_frame(hessian, rotation)
         face = Face(photo, shape, landmarks, pose, weights, float(error), self.layout, identity, hessian)
         if not dense:
             return face

@@ -27,6 +27,7 @@ _HALF_SURE_MM = 8
 class Face(Observation):
     id: int = 0  # in a photo, its rank by size; in a video, the same for a person throughout
     views: tuple["Face", ...] = ()  # of a fused face: the faces that it was made from, which give it its texture
+    alone: "Face | None" = None  # of a face whose identity came from other frames too: what its own frame gave
 
     @property
     def confidence(self) -> float:

@@ -11,8 +11,8 @@ from facegan.errors import InputError, InputWarning
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.facemodel.unknowns import identity_precision
 from facegan.inference.face import Face
+from facegan.inference.identity import joint_identity
 
-_SAME_VIEW_DEGREES = 25  # views this near each other share most of their errors
 _LEAST_MATCH = -2  # a log likelihood ratio, which nearly every pair of one person's photos exceeds
 
 
@@ -37,34 +37,31 @@ def fuse_faces(faces: Sequence[Face]) -> Face:
 
 
 def _joint_identity(views: Sequence[Face]) -> np.ndarray:
-    """(K,): the most probable identity, given all the views.
-
-    Each view's fit is a Gaussian posterior, from which its own pose and expression are marginalised. Their product,
-    with the unit prior counted once, is the joint fit's. A profile then decides depth, and a frontal view width.
-    """
+    precisions = np.array([identity_precision(face.hessian) for face in views])
+    informations = np.einsum("vij,vj->vi", precisions, [face.identity for face in views])
     directions = np.array([face.pose.rotation[2] for face in views])
-    apart = np.degrees(np.arccos((directions @ directions.T).clip(-1, 1)))
-    worth = 1 / np.exp(-((apart / _SAME_VIEW_DEGREES) ** 2)).sum(1)  # a repeated view counts once
-    precisions = np.array([identity_precision(face.hessian) for face in views]) * worth[:, None, None]
-    precision = precisions.sum(0) + (1 - worth.sum()) * np.eye(precisions.shape[1])
-    information = np.einsum("vij,vj->i", precisions, [face.identity for face in views])
-    return np.linalg.solve(precision, information)
+    return joint_identity(directions, precisions, informations, np.ones(len(views)))
 
 
 def warn_of_strangers(faces: Sequence[Face], names: Sequence[str]) -> None:
-    """Warn, naming them, of the `faces` whose shape matches none of the largest group of matching ones."""
+    """Warn, naming them, of the `strangers` among `faces`."""
+    if others := [name for name, is_stranger in zip(names, strangers(faces), strict=True) if is_stranger]:
+        message = f"these photos don't seem to be of one person: the face in {', '.join(others)} has another shape"
+        warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def strangers(faces: Sequence[Face]) -> np.ndarray:
+    """(N,) bool: the `faces` whose shape matches none of the largest group of matching ones."""
     from scipy.sparse.csgraph import connected_components  # slow to import, and only fusing needs it
 
     if len(faces) < 2:
-        return
+        return np.zeros(len(faces), bool)
     fits = [(face.identity, identity_precision(face.hessian)) for face in faces]
     matches = np.zeros((len(faces), len(faces)), bool)
     for first, second in combinations(range(len(faces)), 2):
         matches[first, second] = _match(*fits[first], *fits[second]) > _LEAST_MATCH
     groups = connected_components(matches, directed=False)[1]
-    if others := [name for name, group in zip(names, groups, strict=True) if group != np.bincount(groups).argmax()]:
-        message = f"these photos don't seem to be of one person: the face in {', '.join(others)} has another shape"
-        warnings.warn(message, InputWarning, stacklevel=4)
+    return groups != np.bincount(groups).argmax()
 
 
 def _match(first: np.ndarray, of_first: np.ndarray, second: np.ndarray, of_second: np.ndarray) -> float:

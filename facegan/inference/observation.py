@@ -30,7 +30,7 @@ class Observation:
     error_mm: float  # the expected mean distance from a vertex to its true place
     layout: Layout
     identity: np.ndarray  # (K,) coefficients of the face model, in standard deviations
-    hessian: np.ndarray  # (U, U) how surely the fit's unknowns are known; see `facemodel.unknowns`
+    hessian: np.ndarray  # (U, U) how surely the fit's unknowns are known; see `facemodel.unknowns.in_head_frame`
     head_mask: HeadMask | None = field(default=None, kw_only=True)  # from a dense stage
 
     @cached_property

@@ -114,7 +114,7 @@ class Reconstructor:
                 iterable of images or of (image, seconds) tuples, which is read once, and tracked without an AAM.
             start: seconds.
             end: seconds, not included. By default it is the video's end.
-            smooth: whether to take out the jitter, by looking three frames each way.
+            smooth: whether to hold each person's identity steady and take out the jitter, which looks 15 frames ahead.
             fps: the frame rate of images that have no times. By default it is 25.
 
         Yields:
@@ -144,10 +144,11 @@ class Reconstructor:
     def from_tracks(self, frames: Iterable["TrackedFrame"], smooth: bool = True) -> Iterator["VideoFrame"]:
         """The same as `video`, from what a `Tracker` gives. A lost face has no mesh."""
         from facegan.inference.smoothing import smooth_faces
+        from facegan.inference.steady_identity import with_steady_identities
         from facegan.inference.video import reconstruct_frames
 
         reconstructed = reconstruct_frames(self.from_detections, frames)
-        return smooth_faces(reconstructed) if smooth else reconstructed
+        return smooth_faces(with_steady_identities(reconstructed)) if smooth else reconstructed
 
     def fuse(self, images_or_video: Iterable[ImageLike] | str | Path) -> Face:
         """One neutral face, textured from all views, from photos of one person, a folder of them, or a video.

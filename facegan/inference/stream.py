@@ -7,6 +7,7 @@ from time import monotonic
 from facegan.errors import InputError
 from facegan.inference.face import Face
 from facegan.inference.smoothing import LiveSmoother
+from facegan.inference.steady_identity import SteadyIdentities
 from facegan.inference.video import FacesFromDetections, reconstruct_frames
 from facegan.io.images import ImageLike, as_rgb
 from facegan.io.video import Frame
@@ -19,6 +20,7 @@ class FaceStream:
     def __init__(self, tracker: FaceTracker, from_detections: FacesFromDetections, smooth: bool) -> None:
         self._tracker, self._from_detections, self._smooth = tracker, from_detections, smooth
         self._smoothers: dict[int, LiveSmoother] = {}
+        self._identities = SteadyIdentities()
         self._frame_count, self._time = 0, -math.inf
 
     def __call__(self, frame: ImageLike, time: float | None = None) -> list[Face]:
@@ -37,9 +39,11 @@ class FaceStream:
         image = as_rgb(frame).copy()  # a camera may fill the same buffer before a face's texture or gaze is asked for
         tracked = self._tracker(Frame(self._frame_count, time, image))
         self._frame_count, self._time = self._frame_count + 1, time
-        faces = next(reconstruct_frames(self._from_detections, [tracked])).faces
+        reconstructed = next(reconstruct_frames(self._from_detections, [tracked]))
         if not self._smooth:
-            return faces
+            return reconstructed.faces
+        self._identities.add(reconstructed)
+        faces = self._identities(reconstructed).faces
         self._smoothers = {face.id: self._smoothers.get(face.id) or LiveSmoother() for face in faces}
         smoothed = (self._smoothers[face.id](face, time) for face in faces)
         return [replace(face, weights=face.weights.clip(0, 1)) for face in smoothed]  # the filter can overshoot

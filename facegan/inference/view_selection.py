@@ -84,11 +84,16 @@ def views_of_one_person(model: FaceSource, source: Any) -> list[Face]:
 
 def main_persons_views(frames: Iterable["VideoFrame"]) -> list[Face]:
     """The best views of the most prominent person in a video's `frames`; [] if there is no one."""
+    return next(iter(views_by_person(frames)), [])
+
+
+def views_by_person(frames: Iterable["VideoFrame"]) -> list[list[Face]]:
+    """The best views of each person in a video's `frames`, the most prominent first."""
     people: dict[int, ViewSelector] = defaultdict(ViewSelector)
     for frame in frames:
         for face in frame.faces:
-            people[face.id].add(face, frame.tracks[face.id].status == OCCLUDED)
-    return max(people.values(), key=lambda person: person.prominence, default=ViewSelector()).best()
+            people[face.id].add(face.alone or face, frame.tracks[face.id].status == OCCLUDED)
+    return [person.best() for person in sorted(people.values(), key=lambda person: -person.prominence)]
 
 
 def _cost(face: Face) -> float:

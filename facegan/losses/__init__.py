@@ -1,6 +1,7 @@
 """Every training loss, as a function of plain tensors. `facegan.losses.objective` weights and sums them."""
 
 from facegan.losses.gan import adversarial, discrimination, gan_losses, r1_penalty
+from facegan.losses.image import photometric
 from facegan.losses.landmarks import calibration, expression, heat_map, landmark_errors
 from facegan.losses.mesh import (
     Pairs,
@@ -32,6 +33,7 @@ __all__ = [
     "laplacian",
     "normal",
     "normal_alignment",
+    "photometric",
     "r1_penalty",
     "vertex_distance",
 ]

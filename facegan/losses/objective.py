@@ -19,7 +19,7 @@ from facegan.networks.landmark_head import CROP_MM
 
 LossTerm = Callable[[Reconstruction, Example], Tensor]
 
-MESH_LOSSES = ("chamfer", "chamfer_squared", "normal", "laplacian", "edge", "vertex", "landmark")
+MESH_LOSSES = ("chamfer", "chamfer_squared", "normal", "laplacian", "edge", "vertex", "landmark", "photometric")
 LANDMARK_HEAD_LOSSES = ("located", "heat", "shape", "expression", "calibration")
 GAN_LOSSES = ("adversarial", "r1")
 _CENTRE_OF_FACE_MM = (0.0, 35.0)
@@ -48,8 +48,8 @@ class Objective(nn.Module):
             self._add(name, *(value if isinstance(value, tuple) else (value, None)))
         self.custom_modules = nn.ModuleDict({n: term for n, term in self.custom.items() if isinstance(term, nn.Module)})
         built_in = self.weights.keys() - self.custom.keys()
-        if not self.template.corresponds and built_in & {"vertex", "landmark"}:
-            raise InputError("loss.vertex and loss.landmark must be 0: the half sphere's vertices have no meaning")
+        if not self.template.corresponds and (wrong := sorted(built_in & {"vertex", "landmark", "photometric"})):
+            raise InputError(f"loss.{wrong[-1]} must be 0: the half sphere's vertices have no meaning")
         if not generator.settings.dense and (dense := sorted(built_in & set(DENSE_LOSSES))):
             raise InputError(f"loss.{dense[0]} needs a generator with model.dense above 0")
         if "r1" in built_in and "adversarial" not in built_in:
@@ -99,6 +99,8 @@ class Objective(nn.Module):
         critic: dict[str, Tensor] = {}
         if discriminator:
             true = blocks[-1].truth.vertices if self.template.corresponds else blocks[-1].projected_on_truth()
+            if reconstruction.dense:  # its meshes are free of the camera's perspective, so the true ones must be
+                true = true_shape(batch, true.shape[1])
             values["adversarial"], critic["discriminator"] = losses.gan_losses(
                 discriminator, reconstruction.after[-1], true, self.weights["adversarial"]
             )
@@ -117,7 +119,7 @@ class Objective(nn.Module):
     def _mesh_losses(
         self, blocks: list[BlockOutput], reconstruction: Reconstruction, batch: Example
     ) -> dict[str, Callable[[], Tensor]]:
-        """Functions that compute `MESH_LOSSES`, each as a mean over the blocks."""
+        """Functions that compute `MESH_LOSSES`, all but the last as a mean over the blocks."""
         landmarks = scoring_frame(reconstruction, batch).invert(batch.true_landmarks)
 
         def mean(loss: Callable[[BlockOutput], Tensor]) -> Callable[[], Tensor]:
@@ -136,6 +138,7 @@ class Objective(nn.Module):
             "edge": mean(edge),
             "vertex": mean(lambda b: losses.vertex_distance(b.mesh, b.truth.vertices)),
             "landmark": mean(lambda b: losses.vertex_distance(b.mesh[:, :LANDMARK_COUNT], landmarks)),
+            "photometric": lambda: losses.photometric(batch.image, reconstruction.vertices, batch.texture),
         }
 
 
