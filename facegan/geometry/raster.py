@@ -76,11 +76,14 @@ def _interpolate(
     image = np.zeros((height, width, attributes.shape[1]), np.float32)
     for y in range(height):
         for x in range(width):
-            if nearest[y, x] >= 0:
-                for corner in range(3):
-                    vertex, weight = triangles[nearest[y, x], corner], barycentric[y, x, corner]
-                    for channel in range(attributes.shape[1]):
-                        image[y, x, channel] += weight * attributes[vertex, channel]
+            index = nearest[y, x]
+            if index >= 0:
+                a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
+                u, v, w = barycentric[y, x, 0], barycentric[y, x, 1], barycentric[y, x, 2]
+                for channel in range(attributes.shape[1]):
+                    image[y, x, channel] = (
+                        u * attributes[a, channel] + v * attributes[b, channel] + w * attributes[c, channel]
+                    )
     return image
 
 

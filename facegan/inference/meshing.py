@@ -19,7 +19,7 @@ _UNCHANGED_NORMAL = 0.01
 
 def head_mesh(neutral: np.ndarray, weights: np.ndarray, layout: Layout, atlas: Atlas | None, morphs: bool) -> Mesh:
     """The head that continues the face `neutral` (V, 3), posed by `weights` (52,), and with `morphs` its targets."""
-    head = build_rig(neutral, layout).joined()
+    head = build_rig(neutral, layout, None if morphs else weights).joined()
     mesh = Mesh(head.vertices + np.tensordot(weights, head.morphs, 1), head.triangles)
     if atlas:
         mesh = replace(mesh, uv=head.uv, texture=atlas.colour, roughness=atlas.roughness)

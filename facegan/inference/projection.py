@@ -1,6 +1,8 @@
 """Projecting a photo onto a mesh's texture chart."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -23,8 +25,9 @@ _OCCLUDER_MARGIN_MM = 3  # for loose strands and contact shadows
 class Chart:
     """A mesh laid flat on (H, W) texels, symmetric from left to right."""
 
-    raster: Raster
+    uv: np.ndarray  # (V, 2)
     triangles: np.ndarray  # (F, 3)
+    raster: Raster
     gutter: np.ndarray  # (H, W) bool: the texels that no triangle covers
 
     @classmethod
@@ -33,7 +36,12 @@ class Chart:
         outside, reach = raster.triangle < 0, 2 * round(_GUTTER * width) + 1
         nearby = cv2.dilate(raster.triangle.astype(np.float32), np.ones((reach, reach), np.uint8))
         raster.triangle[outside], raster.barycentric[outside] = nearby[outside], 1 / 3
-        return cls(raster, triangles, outside)
+        return cls(uv, triangles, raster, outside)
+
+    @cached_property
+    def halved(self) -> "Chart":
+        """The same at half the size, (h, w), which is enough for weights."""
+        return Chart.of(self.uv, self.triangles, *(length // 2 for length in self.gutter.shape))
 
     def texels(self, values: np.ndarray) -> np.ndarray:
         """Per-vertex values (V, C) -> (H, W, C)."""
@@ -41,10 +49,10 @@ class Chart:
 
 
 class Projection(NamedTuple):
-    colours: np.ndarray  # (H, W, 3) float32 from 0 to 255
-    seen: np.ndarray  # (H, W) from 0 to 1: whether the photo shows that texel of the surface
-    uncovered: np.ndarray  # (H, W) from 0 to 1: whether nothing else is in front of it
-    quality: np.ndarray  # (H, W): how finely it shows, to rank the views that see it
+    colours: np.ndarray  # (H, W, 3) uint8
+    seen: np.ndarray  # (h, w) from 0 to 1: whether the photo shows that texel of the surface
+    uncovered: np.ndarray  # (h, w) from 0 to 1: whether nothing else is in front of it
+    quality: np.ndarray  # (h, w): how finely it shows, to rank the views that see it
 
 
 def project(
@@ -62,17 +70,24 @@ def project(
     """
     facing = _facing(surface, chart.triangles, view.camera.position)
     seen = np.interp(facing, _FACING, (0, 1)) * _in_sight(view, in_photo, outline_triangles, margin_mm)
-    # A large photo is shrunk to the chart's resolution first, or it would alias.
-    window = Window.round(in_photo, 1.02, 1)
-    window = Window(window.centre, window.side, 0, int(np.clip(window.side, 2, 1.5 * chart.raster.triangle.shape[1])))
-    places = chart.texels(window.from_photo(in_photo[:, :2]))
-    colours = cv2.remap(window.cut(view.image), places, None, cv2.INTER_CUBIC)
+    colours = _colours(view.image, in_photo[:, :2], chart)
     reach = 2 * round(_OCCLUDER_MARGIN_MM * view.pose.scale * occlusion.window.zoom) + 1
     widened = Occlusion(occlusion.window, cv2.dilate(occlusion.covered, np.ones((reach, reach), np.uint8)))
     quality = facing.clip(0.05) * np.sqrt(view.pose.scale) / (1 + (view.error_mm / 6) ** 2)
-    values = chart.texels(np.column_stack([seen, 1 - widened.at(in_photo[:, :2]), quality]))
-    values[chart.gutter] = 0
-    return Projection(colours.astype(np.float32), *cv2.split(values))
+    values = chart.halved.texels(np.column_stack([seen, 1 - widened.at(in_photo[:, :2]), quality]))
+    inside = ~chart.halved.gutter
+    return Projection(colours, *(values[..., channel] * inside for channel in range(3)))
+
+
+def _colours(photo: np.ndarray, points: np.ndarray, chart: Chart) -> np.ndarray:
+    """(H, W, 3): the photo at each texel of a mesh whose vertices lie at `points` (V, 2)."""
+    # A large photo is shrunk to the chart's resolution first, or it would alias.
+    window, width = Window.round(points, 1.02, 1), chart.gutter.shape[1]
+    window = replace(window, size=int(np.clip(window.side, 2, 1.5 * width)))
+    # Enlarging a small one by cubics and then sampling it linearly is as sharp as sampling by cubics, and quicker.
+    finer = replace(window, size=window.size * math.ceil(width / window.size))
+    picture = cv2.resize(window.cut(photo), (finer.size,) * 2, interpolation=cv2.INTER_CUBIC)
+    return cv2.remap(picture, chart.texels(finer.from_photo(points)), None, cv2.INTER_LINEAR)
 
 
 def _facing(surface: np.ndarray, triangles: np.ndarray, camera: np.ndarray) -> np.ndarray:

@@ -35,12 +35,13 @@ def face_texture(views: Sequence[SourceView]) -> np.ndarray:
     """(S, S, 3) uint8, laid out as `Layout.uv` says."""
     finest = max(view.face.pose.scale for view in views)
     size = next((size for size in _SIZES if size >= _FACE_MM * finest), _SIZES[-1])
-    chart, blender = _chart(views[0].face.layout, size), Blender(np.ones((size, size, 3), np.float32))
+    chart, plain = _chart(views[0].face.layout, size), np.ones((size, size, 3), np.float32)
+    blender = Blender(plain, plain)
     for view in views:
         face = view.face
         seen = project(face, view.occlusion, chart, face.shape, face.vertices, face.triangles, view.outline_margin_mm)
         blender.add(seen.colours, seen.seen * seen.uncovered, seen.quality)
-    return blender.result().clip(0, 255).astype(np.uint8)
+    return blender.result()
 
 
 @lru_cache(maxsize=4)

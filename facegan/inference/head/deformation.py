@@ -38,7 +38,7 @@ class SkinModel:
         system = self._sampling.T @ self._sampling + smoothness + _ANCHORING * scipy.sparse.eye_array(count)
         self._solver = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
-        self._identity = self._model.identity[:, self._skin.source]
+        self._identity = self._model.identity.take(self._skin.source, axis=1)
         modes = np.stack([(self._sampling @ mode).ravel() for mode in self._identity])
         precision = modes @ modes.T + _IDENTITY_PRIOR * np.eye(len(modes), dtype=np.float32)
         self._identity_regression = np.linalg.inv(precision) @ modes

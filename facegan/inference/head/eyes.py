@@ -48,8 +48,11 @@ def fit_lids(skin: np.ndarray, morphs: np.ndarray, centre: np.ndarray, side: str
     blink += opening.closing(skin + blink, upper_share=1, overlap_mm=_BLINK_OVERLAP_MM)
     lids = np.flatnonzero((opening.influence > 0) & (load_skin().lid_ring >= 0))
     skin[lids] += _lift(skin[lids] - centre)
+    moving = np.flatnonzero(morphs.take(lids, 1).any((1, 2)))[:, None], lids
+    offsets = morphs[moving]
     for weight in (1, 0.7, 0.4):  # a target moves along a chord, which is deepest in the eyeball part of the way
-        morphs[:, lids] += _lift(skin[lids] + weight * morphs[:, lids] - centre) / weight
+        offsets += _lift(skin[lids] - centre + weight * offsets) / weight
+    morphs[moving] = offsets
 
 
 def _lift(offsets: np.ndarray) -> np.ndarray:

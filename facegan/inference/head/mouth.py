@@ -32,22 +32,24 @@ def seal_lips(skin: np.ndarray) -> None:
     skin += mouth_opening().closing(skin, upper_share=0.5, overlap_mm=_LIP_OVERLAP_MM)
 
 
-def mouth_parts(skin: np.ndarray, morphs: np.ndarray) -> list[HeadPart]:
-    """The upper teeth, lower teeth and tongue for `skin` (N, 3) and its `morphs` (52, N, 3)."""
+def mouth_parts(skin: np.ndarray, morphs: np.ndarray, used: np.ndarray | bool) -> list[HeadPart]:
+    """The upper teeth, lower teeth and tongue for `skin` (N, 3) and its `morphs` (52, N, 3), fitted to those `used`."""
     rim, average = mouth_opening().rim, load_skin().mean
     widening = np.array([np.sqrt(np.ptp(skin[rim, 0]) / np.ptp(average[rim, 0])), 1, 1], np.float32)
     middle = _lip_line_middle(skin)
-    parts = [replace(part, vertices=part.vertices * widening + middle) for part in _average_parts()]
-    parts[1:] = [replace(part, morphs=part.morphs + _jaw_morphs(part.vertices, skin, morphs)) for part in parts[1:]]
+    parts = [replace(part, vertices=part.vertices.astype(np.float32) * widening + middle) for part in _average_parts()]
+    jaw = _jaw_motions(skin, morphs)
+    parts[1:] = [replace(one, morphs=one.morphs + one.vertices @ jaw[:, :3] + jaw[:, 3:]) for one in parts[1:]]
     teeth = np.concatenate([part.vertices for part in parts[:2]])
     teeth_morphs = np.concatenate([part.morphs for part in parts[:2]], axis=1)
     back = np.array([0, 0, 1], np.float32)
-    setback = max(0, _REST_CLEARANCE_MM - _clearance(skin - middle, teeth - middle)) * back
-    teeth += setback - middle
+    outer = _outer_skin()[0]
+    front, front_morphs, teeth = skin[outer] - middle, morphs.take(outer, 1), (teeth - middle).astype(np.float32)
+    setback = max(0, _REST_CLEARANCE_MM - _clearance(front, teeth)) * back
     # Where a target draws the lips or cheeks in, it draws the teeth back too, rather than let them through.
-    retreats = np.zeros((len(morphs), 1, 3), np.float32)
-    for index in np.flatnonzero(abs(morphs[:, rim]).max((1, 2)) > 0.5):
-        clearance = _clearance(skin - middle + morphs[index], teeth + teeth_morphs[index])
+    retreats, moved_teeth = np.zeros((len(morphs), 1, 3), np.float32), teeth + setback + teeth_morphs
+    for index in np.flatnonzero(used & (abs(morphs[:, rim]).max((1, 2)) > 0.5)):
+        clearance = _clearance(front + front_morphs[index], moved_teeth[index])
         retreats[index] = np.clip(_MOVING_CLEARANCE_MM - clearance, 0, _MAX_RETREAT_MM) * back
     return [replace(part, vertices=part.vertices + setback, morphs=part.morphs + retreats) for part in parts]
 
@@ -58,34 +60,34 @@ def _lip_line_middle(skin: np.ndarray) -> np.ndarray:
 
 
 def _clearance(skin: np.ndarray, teeth: np.ndarray) -> float:
-    """How far the teeth stay behind the outer skin, seen from the front. Both are relative to the mouth's middle."""
+    """How far the teeth stay behind `_outer_skin`, seen from the front. Both are relative to the mouth's middle."""
     corner = np.array([_DEPTH_MAP_MM / 2, _DEPTH_MAP_MM / 3, 0], np.float32)
-    depth = rasterize(skin + corner, _outer_triangles(), _DEPTH_MAP_MM, _DEPTH_MAP_MM).depth
+    depth = rasterize(skin + corner, _outer_skin()[1], _DEPTH_MAP_MM, _DEPTH_MAP_MM).depth
     columns, rows = (teeth + corner)[:, :2].round().astype(int).clip(0, _DEPTH_MAP_MM - 1).T
     behind = teeth[:, 2] - depth[rows, columns]
     return float(behind[np.isfinite(behind)].min(initial=np.inf))
 
 
 @cache
-def _outer_triangles() -> np.ndarray:
-    """Of the lips, cheeks and chin."""
+def _outer_skin() -> tuple[np.ndarray, np.ndarray]:
+    """The skin's vertices on the lips, cheeks and chin, and the triangles among them."""
     skin = load_skin()
     x, y, z = skin.mean.T
     outer = (skin.lip_ring >= 1) & (abs(x) < 55) & (y > 42) & (y < 112) & (z < 35)
-    return skin.triangles[outer[skin.triangles].all(1)]
+    return keep_triangles(skin.triangles, outer[skin.triangles].all(1))
 
 
-def _jaw_morphs(points: np.ndarray, skin: np.ndarray, morphs: np.ndarray) -> np.ndarray:
-    """(52, P, 3): how `points` (P, 3) move with the lower jaw, whose rigid motion the chin and jawline show."""
+def _jaw_motions(skin: np.ndarray, morphs: np.ndarray) -> np.ndarray:
+    """(52, 4, 3): affine maps from a point on the lower jaw to its offset. The chin and jawline show that motion."""
     template = load_skin()
     _, y, z = template.mean.T
-    chin = (y > 92) & (y < 115) & (z < 35) & (template.lip_ring > 8)
-    centre, offsets = skin[chin].mean(0), np.zeros((len(morphs), *points.shape), np.float32)
+    chin = np.flatnonzero((y > 92) & (y < 115) & (z < 35) & (template.lip_ring > 8))
+    centre, motions = skin[chin].mean(0), np.zeros((len(morphs), 4, 3), np.float32)
     for index in map(morph_index, _JAW_TARGETS):
         moved = skin[chin] + morphs[index, chin]
-        rotation, _ = Rotation.align_vectors(moved - moved.mean(0), skin[chin] - centre)
-        offsets[index] = rotation.apply(points - centre) + moved.mean(0) - points
-    return offsets
+        turn = Rotation.align_vectors(moved - moved.mean(0), skin[chin] - centre)[0].as_matrix().T
+        motions[index] = np.vstack([turn - np.eye(3), moved.mean(0) - centre @ turn])
+    return motions
 
 
 @cache

@@ -1,5 +1,7 @@
 """Textures of the teeth, gums and tongue. Few viewers cast shadows, so they darken toward the back of the mouth."""
 
+from functools import cache
+
 import numpy as np
 
 from facegan.facemodel.render.patterns import ramp
@@ -13,8 +15,9 @@ _GUM = np.array([0.8, 0.44, 0.45], np.float32)
 _TONGUE = np.array([0.84, 0.5, 0.5], np.float32)
 
 
-def paint_teeth(height: int, width: int, jaw: str, white: float) -> np.ndarray:
-    """(height, width, 3) float32 for `dental_arch(jaw)`. `white` is how bright a white thing is in the photo."""
+@cache
+def paint_teeth(height: int, width: int, jaw: str) -> np.ndarray:
+    """(height, width, 3) for `dental_arch(jaw)`, relative to white."""
     u, v = texel_centres(height, width)
     edges = np.cumsum([0, *TOOTH_WIDTHS_MM[jaw]])
     length = abs(u - 0.5) / 0.49 * edges[-1]
@@ -25,12 +28,13 @@ def paint_teeth(height: int, width: int, jaw: str, white: float) -> np.ndarray:
     enamel = mixed(enamel, np.array([0.45, 0.33, 0.27], np.float32), 0.7 * ramp(across, 0.8, 1.02))
     colour = mixed(enamel, _GUM, ramp(up - gum_line, -0.4, 0.4))
     shade = np.maximum(0.97 * ramp(length, 10, 44), np.maximum(ramp(up, 11, 20), ramp(v, 0.8, 0.9)))
-    return white * mixed(colour, THROAT, shade + (1 - shade) * 0.15 * (jaw == "lower"))
+    return mixed(colour, THROAT, shade + (1 - shade) * 0.15 * (jaw == "lower"))
 
 
-def paint_tongue(size: int, white: float) -> np.ndarray:
-    """(size, size, 3) float32, seen from above with the tip at the top."""
+@cache
+def paint_tongue(size: int) -> np.ndarray:
+    """(size, size, 3) relative to white, seen from above with the tip at the top."""
     u, v = texel_centres(size, size)
     papillae = 1 + 0.03 * np.random.default_rng(0).normal(size=u.shape) - 0.12 * ramp(abs(u - 0.5), 0.06, 0)
     shade = 1 - ramp(v, 0.6, -0.05) * ramp(abs(u - 0.5), 0.75, 0.1)
-    return white * mixed(_TONGUE * papillae[..., None], THROAT, shade)
+    return mixed(_TONGUE * papillae[..., None], THROAT, shade)

@@ -31,8 +31,12 @@ class HeadRig:
         )
 
 
-def build_rig(neutral_face: np.ndarray, layout: Layout) -> HeadRig:
-    """`neutral_face` (V, 3) is the face template with no expression, in the head frame."""
+def build_rig(neutral_face: np.ndarray, layout: Layout, weights: np.ndarray | None = None) -> HeadRig:
+    """`neutral_face` (V, 3) is the face template with no expression, in the head frame.
+
+    A rig that will be posed by `weights` (52,) alone is quicker to build, as the other targets aren't adjusted.
+    """
+    used = True if weights is None else (weights != 0) | (np.arange(len(weights)) == morph_index("jawOpen"))
     model, unwrapping = skin_model(layout), unwrap_skin()
     skin, morphs = model.neutral(neutral_face), model.morphs.copy()
     seal_lips(skin)
@@ -43,10 +47,10 @@ def build_rig(neutral_face: np.ndarray, layout: Layout) -> HeadRig:
         eyes[f"{side.lower()} eye"] = eyeball(centre, side)
     source = unwrapping.source
     parts = {
-        "skin": HeadPart(skin[source], unwrapping.triangles, SKIN_REGION.place(unwrapping.uv), morphs[:, source]),
+        "skin": HeadPart(skin[source], unwrapping.triangles, SKIN_REGION.place(unwrapping.uv), morphs.take(source, 1)),
         "neck base": _neck_base(skin[load_skin().neck], len(morphs)),
         **eyes,
-        **dict(zip(("upper teeth", "lower teeth", "tongue"), mouth_parts(skin, morphs), strict=True)),
+        **dict(zip(("upper teeth", "lower teeth", "tongue"), mouth_parts(skin, morphs, used), strict=True)),
     }
     for part in parts.values():
         part.morphs[morph_index("tongueOut")] += _JAW_OPEN_FOR_TONGUE * part.morphs[morph_index("jawOpen")]

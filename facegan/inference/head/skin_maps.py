@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,21 +36,35 @@ _LASHES = (0.3, 0.28, 0.29)
 _HOLLOW = (0.66, 0.52, 0.5)
 
 
+class Patch(NamedTuple):
+    """A small part of the chart."""
+
+    texels: tuple[np.ndarray, ...]  # (P,) rows and (P,) columns
+    values: np.ndarray  # (P,) of some map
+
+    @classmethod
+    def where(cls, mask: np.ndarray, values: np.ndarray) -> "Patch":
+        return cls(np.nonzero(mask), values[mask])
+
+
 @dataclass(frozen=True)
 class SkinMaps:
-    """Each is (H, W), or (H, W, C)."""
+    """Maps are (H, W) or (H, W, 3), or else (h, w), at half that size."""
 
     chart: Chart
     pattern: np.ndarray  # colour relative to the person's usual tone: lips, brows, lashes, flush and shade
     grain: np.ndarray  # about 1: pores and mottling
-    on_face: np.ndarray  # from 0 to 1: where the reconstruction, and so a photo's projection, can be relied on
-    clear_of_ears: np.ndarray  # from 0 to 1: far enough from the ears that a photo's own can't land there
+    on_face: np.ndarray  # (h, w) from 0 to 1: where the reconstruction, and so a photo's projection, can be relied on
+    near_hair: np.ndarray  # (h, w) from 0 to 1: where a photo may show hair, and can't show its own ears
     into_hair_mm: np.ndarray  # the signed distance from the usual hairline
+    hair_cover: np.ndarray  # from 0 to 1: the usual hair, with a ragged edge
     strands: np.ndarray  # noise of unit variance that runs down from the crown
-    nostrils: np.ndarray  # from 0 to 1
+    shadow: np.ndarray  # from 0 to 1: inside the nose and the mouth
     upper_lids: np.ndarray  # from 0 to 1: what a blink unfolds, above the lashes' roots
-    lid_ring: np.ndarray  # edge loops from the rim, negative inside
-    lip_ring: np.ndarray
+    nostrils: Patch  # from 0 to 1
+    inner_lids: Patch  # edge loops from the rim, negative inside
+    inner_lips: Patch  # the same
+    outer_lips: Patch  # the same
 
 
 @lru_cache(maxsize=2)
@@ -76,18 +91,22 @@ def skin_maps(layout: Layout, atlas_size: int) -> SkinMaps:
     grain = 1 + 0.008 * noise(420, 360) + 0.006 * noise(110, 90)
     strands = 0.75 * noise(640, 36) + 0.5 * noise(200, 16) + 0.35 * noise(700, 500)
     upper_lids = ramp(lid_ring, 1.5, 3.5) * ramp(lid_ring, 9, 6) * ramp(y, 2.5, 0)
+    halved = width // 2, height // 2
     return SkinMaps(
         chart,
         pattern.clip(0.05),
-        grain[..., None],
-        face * clear,
-        clear,
-        hair,
-        strands,
-        nostrils,
-        upper_lids,
-        lid_ring,
-        lip_ring,
+        cv2.merge([grain] * 3),
+        on_face=cv2.resize(face * clear, halved),
+        near_hair=cv2.resize(ramp(hair, -14, -8) * clear, halved),
+        into_hair_mm=hair,
+        hair_cover=ramp(hair + 1.1 * strands, -8, 7),
+        strands=strands,
+        shadow=np.maximum(lip_ring < -0.5, nostrils),
+        upper_lids=upper_lids,
+        nostrils=Patch.where(nostrils > 0, nostrils),
+        inner_lids=Patch.where(lid_ring < 0.5, lid_ring),
+        inner_lips=Patch.where(lip_ring < 1, lip_ring),
+        outer_lips=Patch.where((lip_ring > 1) & (lip_ring < 3), lip_ring),
     )
 
 

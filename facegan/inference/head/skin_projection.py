@@ -23,10 +23,11 @@ _LID_MARGIN_MM = 0.35  # keeps the white of the eye off the lids
 _EXPRESSION_TOLERANCE_MM = 25  # skin that an expression has moved this far counts half, where another view has it
 
 
-def project_skin(view: SourceView, maps: SkinMaps) -> Projection:
+def project_skin(view: SourceView, skull: np.ndarray, maps: SkinMaps) -> Projection:
+    """`skull` (N, 3) is the skin of that view's head, with no expression."""
     face, model, source = view.face, skin_model(view.face.layout), unwrap_skin().source
     motion = np.tensordot(face.weights, model.morphs, 1)
-    surface = model.neutral(face.neutral) + motion
+    surface = skull + motion
     in_photo = face.pose.apply(surface)
     for side, eye in view.eyes.items():
         in_photo[:, :2] += _lid_shifts(in_photo[:, :2], eye_openings()[side], eye, side, face.pose.scale)
@@ -37,10 +38,9 @@ def project_skin(view: SourceView, maps: SkinMaps) -> Projection:
     return projection._replace(quality=projection.quality * np.float32(at_rest))
 
 
-def scalp_samples(view: SourceView) -> np.ndarray:
+def scalp_samples(view: SourceView, skull: np.ndarray) -> np.ndarray:
     """(P, 3): the photo's colours over the side of the scalp that faces the camera, less those of the background."""
     face = view.face
-    skull = skin_model(face.layout).neutral(face.neutral)
     scalp = skull[(into_hair_mm() > _WELL_INSIDE_HAIR_MM) & (skull[:, 1] < 0)]
     rays, to_camera = scalp - _SKULL_CENTRE_MM, face.camera.position / np.linalg.norm(face.camera.position)
     facing = rays @ to_camera / np.linalg.norm(rays, axis=1)
