@@ -1,48 +1,58 @@
 """python -m benchmarks.training_step [key=value ...]
 
-Times `experiment=paper` inside its own training loop, data loading included. Between its steps, and on the same
-batches, run a bare ResNet-50 at the same precision, and the straightforward port, in float32 on the same weights.
-The port's losses must agree. All three get the benefit of `keep_freed_memory`.
+Times `experiment=paper` inside its own training loop, data loading included. In float32, the straightforward port
+takes turns with it, on the same weights and batches, and its losses must agree. Both get the benefit of
+`keep_freed_memory`. Then facegan runs alone in bfloat16, if the hardware has that.
 """
 
 import copy
-import resource
+import math
 import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import hydra
 import pytorch_lightning as pl
 import torch
-import torchvision
 
 from benchmarks import straightforward
 from facegan.data.batches import TrainingBatches
 from facegan.data.examples import Example
-from facegan.networks.hardware import keep_freed_memory
+from facegan.networks.hardware import choose_device, has_native_bfloat16, keep_freed_memory
 from facegan.training.build import build_datamodule, build_module, build_trainer
 from facegan.training.module import ReconstructionGAN
 from facegan.training.optim import JointOptimizer
 
-ROUND, ROUNDS = 4, 4  # the port takes one step in each round; the first round warms up
+ROUND_STEPS = 2  # the port takes one step in each round
+ROUNDS = 4  # the first warms up
+_MAX_LOSS_GAP = 1e-3  # `cdist` picks another neighbour in a few near ties
 
 
-class Race(pl.Callback):
-    def __init__(
-        self, module: ReconstructionGAN, device: torch.device, clock: Callable[[], float], mixed: bool
-    ) -> None:
-        self.device, self.clock, self.last, self.mixed = device, clock, clock(), mixed
-        self.port = copy.deepcopy(module).to(device)
-        self.port_optimizer = JointOptimizer([torch.optim.Adam(self.port.parameters(), fused=True)])
-        self.resnet = torchvision.models.resnet50().to(device, memory_format=torch.channels_last)
-        self.resnet_optimiser = torch.optim.Adam(self.resnet.parameters(), fused=True)
+class StepTimes(NamedTuple):
+    """Median seconds."""
+
+    own: float
+    port: float  # NaN if it didn't run
+    waiting: float  # for a batch, in each step
+    loading: float  # of a batch, on one core
+    setting: str
+
+    @property
+    def against_port(self) -> float:
+        """How many times as fast facegan trains, with loading."""
+        return (self.port + self.waiting) / (self.own + self.waiting)
+
+
+class StepTimer(pl.Callback):
+    def __init__(self, port: ReconstructionGAN | None, device: torch.device, clock: Callable[[], float]) -> None:
+        self.port, self.device, self.clock, self.last = port, device, clock, clock()
+        self.port_optimizer = port and JointOptimizer([torch.optim.Adam(port.parameters(), fused=True)])
         self.seconds: dict[str, list[float]] = defaultdict(list)
         self.port_losses: dict[str, torch.Tensor] = {}
-        self.worst = 0.0  # the largest difference in a loss, relative to it or to 1
         self.warm = False
 
     def lap(self, name: str) -> None:
@@ -53,36 +63,31 @@ class Race(pl.Callback):
         self.last = now
 
     def on_train_batch_start(self, trainer: pl.Trainer, module: pl.LightningModule, batch: Example, _: int) -> None:
-        self.warm = trainer.global_step >= ROUND
-        self.lap("wait for a batch")
+        self.warm = trainer.global_step >= ROUND_STEPS
+        self.lap("waiting")
         self.port_losses = {}
-        if (trainer.global_step + 1) % ROUND == 0:  # a step whose losses are logged
+        if self.port and self.port_optimizer and (trainer.global_step + 1) % ROUND_STEPS == 0:  # a logged step
             self.port.load_state_dict(module.state_dict())
             self.lap("copying")
             self.port.zero_grad()
             self.port_losses = straightforward.compute_gradients(self.port, batch)
             self.port.clip_or_skip(self.port_optimizer, trainer.gradient_clip_val)
             self.port_optimizer.step()
-            self.lap("port's step")
-        self.resnet.zero_grad()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-            logits = self.resnet(self.port.generator.normalise(batch.image))
-        logits.float().logsumexp(1).mean().backward()
-        self.resnet_optimiser.step()
-        self.lap("ResNet-50's step")
+            self.lap("port")
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, *_: Any) -> None:
-        self.lap("facegan's step")
+        self.lap("own")
         for name, value in self.port_losses.items():
             own = trainer.callback_metrics[f"train/{name}"]
-            gap = abs(own - value) / abs(own).clamp(min=1)
-            self.worst = max(self.worst, float(gap.nan_to_num(torch.inf)))
+            if not abs(own - value) / abs(own).clamp(min=1) < _MAX_LOSS_GAP:
+                sys.exit(f"the two don't compute the same {name}: {own} and {value}")
 
 
-def main(overrides: list[str]) -> None:
-    fixed = ["experiment=paper", f"max_steps={ROUND * ROUNDS}", "+trainer.limit_val_batches=0", "validation_photos=1"]
-    fixed += ["+trainer.enable_checkpointing=false", "+trainer.enable_progress_bar=false"]
-    fixed += [f"trainer.log_every_n_steps={ROUND}"]
+def time_steps(precision: str = "32-true", overrides: Sequence[str] = ()) -> StepTimes:
+    """`overrides` are Hydra's. The port runs only in float32."""
+    fixed = ["experiment=paper", f"max_steps={ROUND_STEPS * ROUNDS}", "validation_photos=1", "pretrained=false"]
+    fixed += ["+trainer.limit_val_batches=0", "+trainer.enable_checkpointing=false", f"trainer.precision={precision}"]
+    fixed += ["+trainer.enable_progress_bar=false", f"trainer.log_every_n_steps={ROUND_STEPS}"]
     with TemporaryDirectory() as folder, hydra.initialize_config_module("facegan.configs", version_base="1.3"):
         config = hydra.compose("train", [*fixed, f"run_dir='{folder}'", *overrides])
         torch.manual_seed(config.seed)
@@ -91,31 +96,33 @@ def main(overrides: list[str]) -> None:
         workers, threads = data.num_workers, torch.get_num_threads()
         # With everything on one thread, CPU time is the same measure, less what other programs take.
         clock = time.process_time if (device.type, threads, workers) == ("cpu", 1, 0) else time.perf_counter
-        race = Race(module, device, clock, mixed=planned.precision == "bf16-mixed")
+        timer = StepTimer(copy.deepcopy(module).to(device) if precision == "32-true" else None, device, clock)
         keep_freed_memory()
         torch.set_num_threads(max(1, threads - workers))
-        build_trainer(config, race).fit(module, datamodule=data)
+        build_trainer(config, timer).fit(module, datamodule=data)
+        torch.set_num_threads(threads)
     batches = TrainingBatches(data.sets, data.settings, data.image_size)
-    for step in range(ROUND):
-        race.lap("other work")
+    for step in range(ROUNDS):
+        timer.lap("other work")
         batches.batch(step)
-        race.lap("one core's batch")
+        timer.lap("loading")
+    own, port, waiting, loading = (
+        statistics.median(timer.seconds[name] or [math.nan]) for name in StepTimes._fields[:4]
+    )
+    waiting = max(waiting, loading / workers - own) if workers else waiting  # workers run ahead in the port's turns
+    setting = f"{device.type}, {threads} threads, {workers} workers, batch {config.batch_size}, {clock.__name__}"
+    return StepTimes(own, port, waiting, loading, setting)
 
-    print(f"{device.type}, {threads} threads, {workers} workers, batch {config.batch_size}, torch {torch.__version__}")
-    print(f"{'bfloat16' if race.mixed else 'float32'}; medians of {clock.__name__}")
-    names = ("facegan's step", "ResNet-50's step", "port's step", "wait for a batch", "one core's batch")
-    own, bare, port, wait, load = medians = [statistics.median(race.seconds[name]) for name in names]
-    for name, median in zip(names, medians, strict=True):
-        print(f"{name:18}{median:7.3f} s ({min(race.seconds[name]):.3f} to {max(race.seconds[name]):.3f})")
-    wait = max(wait, load / workers - own) if workers else wait  # workers run ahead during the peers' turns
-    print(f"Training, with loading: {config.batch_size / (own + wait):.1f} samples a second")
-    print(f"Against the port: {(port + wait) / (own + wait):.1f} times as fast, or {port / own:.1f} without loading")
-    print(f"A step costs {own / bare:.2f} bare ResNet-50 steps; {load / own:.2f} cores of loading keep up with it")
-    print(f"Losses differ by at most {race.worst:.0e}")
-    print(f"Peak memory, the port's included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
-    # In float32, `cdist` picks another neighbour in a few near ties.
-    if not race.worst < (2e-2 if race.mixed else 1e-3):
-        sys.exit("the two don't compute the same losses")
+
+def main(overrides: list[str]) -> None:
+    plain = time_steps("32-true", overrides)
+    print(f"{plain.setting}; torch {torch.__version__}")
+    print(f"A batch takes {plain.loading:.2f} s of one core to load, and a step waits {plain.waiting:.2f} s for it")
+    print(f"float32: {plain.own:.2f} s a step, and the port {plain.port:.2f} s: {plain.against_port:.1f}× with loading")
+    if has_native_bfloat16(choose_device("device", "auto")):
+        mixed = time_steps("bf16-mixed", overrides)
+        gain = (plain.own + plain.waiting) / (mixed.own + mixed.waiting)
+        print(f"bfloat16: {mixed.own:.2f} s a step, which with loading is {gain:.1f}× facegan's own float32")
 
 
 if __name__ == "__main__":

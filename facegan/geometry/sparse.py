@@ -114,8 +114,7 @@ class _WeightedRows(torch.autograd.Function):
         if torch.is_grad_enabled():  # create_graph=True
             to_table, to_weights = _differentiable_gradients(table, *rows)
         else:
-            compute = _gradients_on_cpu if table.is_cpu else _gradients_on_accelerator
-            to_table, to_weights = compute(table.detach(), *(part.detach() for part in rows))
+            to_table, to_weights = _gradients(table.detach(), *(part.detach() for part in rows))
         return to_table, None, to_weights.view(indices.shape)
 
 
@@ -128,17 +127,7 @@ def _differentiable_gradients(
     return to_table, (embedding(indices, table) * gradient[:, None]).sum(-1)
 
 
-def _gradients_on_cpu(table: Tensor, indices: Tensor, weights: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    from facegan.geometry.row_gradients import row_gradients  # numba is slow to import, and only training needs it
-
-    table, weights, gradient = (_widened(part).contiguous() for part in (table, weights, gradient))
-    to_table, to_weights = row_gradients(table.numpy(), indices.numpy(), weights.numpy(), gradient.numpy())
-    return torch.from_numpy(to_table), torch.from_numpy(to_weights)
-
-
-def _gradients_on_accelerator(
-    table: Tensor, indices: Tensor, weights: Tensor, gradient: Tensor
-) -> tuple[Tensor, Tensor]:
+def _gradients(table: Tensor, indices: Tensor, weights: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """The table's gradient is one more bag sum, which needs no atomic additions and no count from the device."""
     rows, order = indices.flatten().int().sort(stable=True)
     starts = torch.searchsorted(rows, torch.arange(len(table), dtype=rows.dtype, device=rows.device))

@@ -15,6 +15,7 @@ from torch.nn.functional import interpolate
 
 from facegan.errors import InputError
 from facegan.networks.depthwise import speed_up_depthwise
+from facegan.networks.pointwise import speed_up_pointwise
 from facegan.networks.weights_file import hub_file
 
 _MAP_COUNT = 4
@@ -40,6 +41,7 @@ class Backbone(nn.Module):
         self.image_size = _accepted_size(self.network, name, self.image_size)
         self.resizes = self.image_size != image_size
         speed_up_depthwise(self.network)
+        speed_up_pointwise(self.network)
         self.channels = _last_four(self.network.feature_info.channels())
         self.channels_are_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
         self.norms = nn.ModuleList(nn.BatchNorm2d(count, eps=0.01, affine=False) for count in self.channels)

@@ -8,10 +8,10 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, linear
 from torch_geometric.nn import FeaStConv, GATConv, GCNConv, GraphConv, SAGEConv
 
 from facegan.geometry.graph import MeshGraph
+from facegan.networks.pointwise import suits_onednn, tall_product
 
 _CACHED_VALUES = 2**20
 _FEAST_HEADS = 4  # with PyG's default of one, the attention is constant
@@ -43,9 +43,9 @@ class MeshConv(GraphConv):
     def _mixed(features: Tensor, own: Tensor, others: Tensor, graph: MeshGraph) -> Tensor:
         # Averaging and projecting commute, and projecting first averages no more channels than come out.
         if torch.onnx.is_in_onnx_export() or len(features) > graph.vertex_count:
-            return _add_product(graph.neighbour_mean(linear(features, others)), features, own)
+            return _add_product(graph.neighbour_mean(tall_product(features, others)), features, own)
         # For a single mesh, one product gives both terms in alternate rows.
-        return graph.own_plus_neighbour_mean(_tall_product(features, torch.cat([own, others])).reshape(-1, len(own)))
+        return graph.own_plus_neighbour_mean(tall_product(features, torch.cat([own, others])).reshape(-1, len(own)))
 
 
 class MessagePassingConv(nn.Module):
@@ -83,15 +83,8 @@ def meshes_at_a_time(meshes: Tensor, values_each: int) -> int:
     return max(1, _CACHED_VALUES // values_each) if meshes.is_cpu else len(meshes)
 
 
-def _tall_product(features: Tensor, weight: Tensor) -> Tensor:
-    """`linear`. In float32 a CPU hands that to MKL, which on AMD's is half as fast as oneDNN's 1×1 convolution."""
-    if not (features.is_cpu and features.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
-        return linear(features, weight)
-    # The dilation changes nothing, but without it torch doesn't choose oneDNN on one thread.
-    row = features[None, None].permute(0, 3, 1, 2)
-    return conv2d(row, weight[..., None, None], dilation=2).permute(0, 2, 3, 1).flatten(0, 2)
-
-
 def _add_product(total: Tensor, features: Tensor, weight: Tensor) -> Tensor:
+    if suits_onednn(total):
+        return total.add_(tall_product(features, weight))
     # In place, to save a pass over memory. Autocast leaves in-place operations alone, hence the casts.
     return total.addmm_(features.to(total.dtype), weight.T.to(total.dtype))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from facegan.geometry.sparse import weighted_rows
+from facegan.networks.pointwise import tall_product
 
 Size = tuple[int, int]  # height, width
 
@@ -25,7 +26,7 @@ class VertexAlignment(nn.Module):
         """Maps (B, C, H, W) -> each one's pixels (B, H·W, width), and its size."""
         matrices = self.linear.weight.split([features.shape[1] for features in maps], dim=1)
         tables = [
-            nn.functional.linear(features.permute(0, 2, 3, 1), matrix).flatten(1, 2)
+            tall_product(features.permute(0, 2, 3, 1), matrix).flatten(1, 2)
             for features, matrix in zip(maps, matrices, strict=True)
         ]
         return tables, [(features.shape[2], features.shape[3]) for features in maps]

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from benchmarks import straightforward
-from facegan.geometry import sparse
 from facegan.geometry.graph import MeshGraph
 from facegan.geometry.sparse import weighted_rows
 from facegan.geometry.topology import boundary_loops, subdivide, unique_edges
@@ -31,9 +30,7 @@ def test_sparse_operators(graph, assert_same_function, fast, plain):
     assert_same_function(fast(graph, vertices), plain(vertices, graph), [vertices])
 
 
-@pytest.mark.parametrize("gradients", [sparse._gradients_on_cpu, sparse._gradients_on_accelerator])
-def test_weighted_rows_with_repeated_and_unused_rows(assert_same_function, monkeypatch, gradients):
-    monkeypatch.setattr(sparse, "_gradients_on_cpu", gradients)
+def test_weighted_rows_with_repeated_and_unused_rows(assert_same_function):
     table, weights = torch.randn(9, 5, requires_grad=True), torch.randn(4, 2, 3, requires_grad=True)
     indices = torch.randint(1, 7, (4, 2, 3))
     plain = (table[indices] * weights[..., None]).sum(-2)

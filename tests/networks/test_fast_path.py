@@ -12,6 +12,7 @@ from facegan.networks.block import ReconstructionBlock
 from facegan.networks.depthwise import DepthwiseConv, speed_up_depthwise
 from facegan.networks.discriminator import Discriminator
 from facegan.networks.graph_conv import MeshConv
+from facegan.networks.pointwise import PointwiseConv, speed_up_pointwise
 from facegan.networks.superposition import superpose
 from facegan.networks.vertex_alignment import VertexAlignment, sample_table
 
@@ -79,6 +80,15 @@ def test_depthwise_gradients(assert_same_function, size, stride, side):
     speed_up_depthwise(layer)
     assert isinstance(layer, DepthwiseConv)
     assert_same_function(layer(maps), plain, [maps, layer.weight])
+
+
+@pytest.mark.parametrize(("stride", "groups"), [(1, 1), (2, 1), (1, 2)])
+def test_pointwise_convolutions(assert_same_function, stride, groups):
+    layer, maps = torch.nn.Conv2d(6, 4, 1, stride, groups=groups), torch.randn(2, 6, 5, 8, requires_grad=True)
+    plain = layer(maps)
+    speed_up_pointwise(layer)
+    assert isinstance(layer, PointwiseConv)
+    assert_same_function(layer(maps), plain, [maps, *layer.parameters()])
 
 
 def test_other_convolutions_are_left_alone():
