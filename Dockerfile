@@ -2,7 +2,7 @@
 # Smaller, for a CPU only:  docker build -t facegan --build-arg TORCH_INDEX=https://download.pytorch.org/whl/cpu .
 # Then:  docker run --rm --user "$(id -u):$(id -g)" -v "$PWD:/data" facegan facegan reconstruct photo.jpg -o faces
 # Training's workers need more shared memory than Docker's default: add `--shm-size 2g`.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # PyPI's torch brings its own CUDA libraries. It is the largest layer, so it comes before what changes.
 ARG TORCH_INDEX=https://pypi.org/simple
