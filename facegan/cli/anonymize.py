@@ -1,11 +1,30 @@
 """facegan anonymize"""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option
 
-from facegan.cli.options import CheckpointPath, Device, End, Fps, LandmarkerName, Profile, Start, UnitsFolder, Videos
+from facegan.cli.options import (
+    CheckpointPath,
+    Device,
+    End,
+    Fps,
+    Jobs,
+    LandmarkerName,
+    Overwrite,
+    Profile,
+    Start,
+    UnitsFolder,
+    Videos,
+)
+from facegan.cli.startup import loading_libraries
+from facegan.errors import InputError
+
+if TYPE_CHECKING:
+    from facegan.cli.jobs import Job, Work
 
 
 def anonymize(
@@ -40,14 +59,14 @@ def anonymize(
     landmarker: LandmarkerName = "mediapipe",
     checkpoint: CheckpointPath = "release",
     device: Device = "auto",
+    jobs: Jobs = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Give everyone another face with the same expressions, and obscure any face that can't be given one."""
-    from facegan.anonymize.anonymizer import Anonymizer
+    options = SimpleNamespace(**{**locals(), "context": None})
     from facegan.cli.inputs import input_videos
-    from facegan.cli.jobs import Job, run_jobs
+    from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results
-    from facegan.errors import InputError
-    from facegan.inference.reconstructor import Reconstructor
 
     files, many = input_videos(inputs, output)
     # Side by side, an original is easily published in place of its copy.
@@ -57,18 +76,35 @@ def anonymize(
         raise InputError(f"{output} must be a file that ends in .mp4")
     if many and output.suffix.lower() == ".mp4":
         raise InputError(f"for several videos, or a folder of them, -o must be a folder, not {output}")
-    model = Reconstructor.from_pretrained(checkpoint, device, landmarker)
-    anonymizer = Anonymizer(model, signer, units, donor, method, seed, mask or ())
+    start_work = partial(_start_work, options, many)
+    work = start_work()
+    results = Results(output, partial(_output_of, options, many), context.params)
+    run_jobs(files, work, results, start_work=start_work, processes=1 if signer else jobs)
 
-    def output_of(video: Path, name: str) -> Path:
-        path = output / f"{name}.anonymized.mp4" if many else output
-        return path.with_suffix(".preview.png") if preview else path
 
-    def work(job: Job) -> str:
-        path, video = output_of(job.path, job.name), job.video(start, end, fps)
-        if preview:
+def _output_of(options: SimpleNamespace, many: bool, video: Path, name: str) -> Path:
+    path = options.output / f"{name}.anonymized.mp4" if many else options.output
+    return path.with_suffix(".preview.png") if options.preview else path
+
+
+def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+    """Load the models in this process. `options` are the command's arguments."""
+    with loading_libraries():
+        from facegan.anonymize.anonymizer import Anonymizer
+        from facegan.inference.reconstructor import Reconstructor
+
+        model = Reconstructor.from_pretrained(options.checkpoint, options.device, options.landmarker)
+        anonymizer = Anonymizer(
+            model, options.signer, options.units, options.donor, options.method, options.seed, options.mask or ()
+        )
+
+    def work(job: "Job") -> str:
+        path = _output_of(options, many, job.path, job.name)
+        video = job.video(options.start, options.end, options.fps)
+        if options.preview:
             anonymizer.preview(video, path)
             return str(path)
-        return f"{path}: {anonymizer.anonymize(video, path, audio=audio, metadata=metadata, counted=job.counted)}"
+        tally = anonymizer.anonymize(video, path, audio=options.audio, metadata=options.metadata, counted=job.counted)
+        return f"{path}: {tally}"
 
-    run_jobs(files, work, Results(output, output_of, context.params))
+    return work

@@ -1,7 +1,9 @@
 """facegan describe"""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
@@ -10,13 +12,20 @@ from facegan.cli.options import (
     Device,
     End,
     Fps,
+    Jobs,
     LandmarkerName,
     OutputFolder,
+    Overwrite,
     Profile,
     Start,
     UnitsFolder,
     Videos,
 )
+from facegan.cli.startup import loading_libraries
+from facegan.errors import InputError
+
+if TYPE_CHECKING:
+    from facegan.cli.jobs import Job, Work
 
 
 def describe(
@@ -45,39 +54,57 @@ def describe(
     landmarker: LandmarkerName = "mediapipe",
     checkpoint: CheckpointPath = "release",
     device: Device = "auto",
+    jobs: Jobs = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Transcribe expressions and head movements, as a table, an ELAN file and a chronogram."""
+    options = SimpleNamespace(**{**locals(), "context": None})
     from facegan.cli.inputs import input_videos
-    from facegan.cli.jobs import Job, run_jobs
+    from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results
-    from facegan.describe.animation import write_animations
-    from facegan.describe.describer import Describer
-    from facegan.describe.files import TABLE_FILE, DescriptionFiles, is_corrected
-    from facegan.errors import InputError
-    from facegan.inference.reconstructor import Reconstructor
 
     files, many = input_videos(inputs, output)
     if eaf and len(files) > 1 and not eaf.is_dir():
         raise InputError(f"--eaf {eaf} is for one video; for several, name a folder of files named as the videos")
     if animation and units:
         raise InputError("--animation moves the 52 built-in expressions, so it can't be used with --units")
-    model = Reconstructor.from_pretrained(checkpoint, device, landmarker)
-    describer = Describer(model, neutral, units, signer)
+    start_work = partial(_start_work, options, many)
+    work = start_work()
+    from facegan.describe.files import is_corrected
 
-    def table_of(video: Path, name: str) -> Path:
-        return (output / name if many else output) / TABLE_FILE
-
-    def partners(job: Job) -> dict[str, Path | None]:
+    def partners(job: "Job") -> dict[str, Path | None]:
         return {"eaf": eaf and job.partner_in(eaf, (".eaf",)), "tracks": tracks and job.track_table(tracks)}
 
-    def work(job: Job) -> str:
-        folder = table_of(job.path, job.name).parent
-        written = DescriptionFiles(folder, job.partners["eaf"], threshold, min_length)
-        description = describer.describe(job.video(start, end, fps), tracks=job.partners["tracks"], counted=job.counted)
-        if animation:
+    table_of = partial(_table_of, output, many)
+    results = Results(output, table_of, context.params, is_corrected=lambda table: is_corrected(table.parent))
+    run_jobs(files, work, results, partners, start_work, 1 if signer else jobs)
+
+
+def _table_of(output: Path, many: bool, video: Path, name: str) -> Path:
+    from facegan.describe.files import TABLE_FILE
+
+    return (output / name if many else output) / TABLE_FILE
+
+
+def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+    """Load the models in this process. `options` are the command's arguments."""
+    with loading_libraries():
+        from facegan.describe.animation import write_animations
+        from facegan.describe.describer import Describer
+        from facegan.describe.files import DescriptionFiles
+        from facegan.inference.reconstructor import Reconstructor
+
+        model = Reconstructor.from_pretrained(options.checkpoint, options.device, options.landmarker)
+        describer = Describer(model, options.neutral, options.units, options.signer)
+
+    def work(job: "Job") -> str:
+        folder = _table_of(options.output, many, job.path, job.name).parent
+        written = DescriptionFiles(folder, job.partners["eaf"], options.threshold, options.min_length)
+        video = job.video(options.start, options.end, options.fps)
+        description = describer.describe(video, tracks=job.partners["tracks"], counted=job.counted)
+        if options.animation:
             write_animations(folder, description, model.estimator.layout)
         written.write(description)
         return str(folder)
 
-    results = Results(output, table_of, context.params, is_corrected=lambda table: is_corrected(table.parent))
-    run_jobs(files, work, results, partners)
+    return work

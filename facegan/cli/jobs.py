@@ -1,13 +1,16 @@
 """Working through the files that a command was given, with a progress bar, and with no early stop."""
 
 import sys
+import threading
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import typer
 from rich.console import Console
@@ -15,7 +18,8 @@ from rich.progress import Progress, TextColumn
 
 from facegan.cli.inputs import result_names
 from facegan.cli.records import content_key, read_record, records_in, stamp_key
-from facegan.cli.results import Results
+from facegan.cli.results import Results, recording
+from facegan.cli.workers import Worker, default_worker_count
 from facegan.errors import InputError, InputWarning
 from facegan.io.folders import partner_of
 
@@ -32,13 +36,16 @@ class Job:
 
     path: Path
     name: str  # for its results; no other job has it
-    progress: Progress
     is_only: bool = True  # whether the command has no other input
     has_namesake: bool = False  # whether an input in another folder has the same stem
     partners: Partners = field(default_factory=dict)
+    progress: Progress | None = None  # a worker process shows none
 
     def counted(self, items: Iterable[Item], total: int, doing: str = "") -> Iterator[Item]:
         """`items`, with a bar of their own."""
+        if self.progress is None:
+            yield from items
+            return
         task = self.progress.add_task(f"{doing} {self.path.name}".strip(), total=total or None)
         try:
             for item in items:
@@ -87,48 +94,148 @@ class Job:
         return table
 
 
+Work = Callable[[Job], str | None]  # returns a line to print
+
+
+class _Task(NamedTuple):
+    """A job that is to be done. It can be sent to another process."""
+
+    job: Job
+    writing: Callable[[], AbstractContextManager[None]]  # keeps the record of its result
+
+
+class _Outcome(NamedTuple):
+    said: str | None = None
+    error: str | None = None
+
+
 def run_jobs(
     files: list[Path],
-    work: Callable[[Job], str | None],
+    work: Work,
     results: Results | None = None,
     partners: Callable[[Job], Partners] = lambda job: {},
+    start_work: Callable[[], Work] | None = None,
+    processes: int | None = None,
 ) -> None:
     """Do `work` on each file, and print what it returns. Its `InputError`s are reported, and make the status 1.
 
-    `results` names each result, and skips those that are done. `partners` gives each job's.
+    Args:
+        files: the inputs.
+        work: what is done to each.
+        results: names each result, and skips those that are done.
+        partners: gives each job's.
+        start_work: makes another `work`, and is picklable. With it, other processes share the files with this one.
+            Each takes its first file only once it is ready, so a short run never waits for one to start.
+        processes: how many work at once. By default there is one for each core.
     """
-    console, failed = Console(stderr=True), 0
+    console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
     # Printing goes above the bar only on a terminal, so that a pipe gets the results.
     terminal = {"disable": not console.is_terminal, "redirect_stdout": sys.stdout.isatty()}
-    folders_per_stem = Counter(stem for stem, _ in {(file.stem, file.resolve().parent) for file in files})
-    with Progress(*columns, console=console, transient=True, **terminal) as progress:  # type: ignore[arg-type]
-        overall = progress.add_task(f"{len(files)} files", total=len(files), visible=len(files) > 1)
-        for path, name in zip(files, result_names(files), strict=True):
-            job = Job(path, name, progress, len(files) == 1, folders_per_stem[path.stem] > 1)
-            try:
-                with warnings_in_one_line():
-                    said = _run(replace(job, partners=partners(job)), work, results)
-                if said:
-                    print(f"{path}: {said}".encode(errors="backslashreplace").decode())  # a name may not be UTF-8
-            except InputError as error:
-                failed += 1
-                print(f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}", file=sys.stderr)
-            progress.advance(overall)
-    if failed and len(files) > 1:
-        print(f"{failed} of {len(files)} files failed", file=sys.stderr)
-    if failed:
+    with (
+        Progress(*columns, console=console, transient=True, **terminal) as progress,  # type: ignore[arg-type]
+        warnings_in_one_line(),
+    ):
+        queue = _Queue(files, results, partners, progress)
+        first = list(islice(queue, 1))
+        others = min(len(queue), (processes or default_worker_count()) - 1) if start_work and len(queue) else 0
+        with _shared(queue, [Worker(partial(_started, start_work)) for _ in range(others) if start_work]):
+            for task in chain(first, queue):
+                queue.report(task.job.path, _perform(work, task._replace(job=replace(task.job, progress=progress))))
+    if queue.failed and len(files) > 1:
+        print(f"{queue.failed} of {len(files)} files failed", file=sys.stderr)
+    if queue.failed:
         raise typer.Exit(1)
 
 
-def _run(job: Job, work: Callable[[Job], str | None], results: Results | None) -> str | None:
-    if results is None:
-        return work(job)
-    record, is_done = results.place(job.path, job.name, job.partners.values())
-    if is_done:
-        return f"skipped, as it is already done, under the name {record.name}"
-    with results.writing(job.path, record):
-        return work(replace(job, name=record.name))
+class _Queue:
+    """An iterator over the tasks that are left, which several threads may share."""
+
+    def __init__(
+        self, files: list[Path], results: Results | None, partners: Callable[[Job], Partners], progress: Progress
+    ) -> None:
+        folders_per_stem = Counter(stem for stem, _ in {(file.stem, file.resolve().parent) for file in files})
+        self._jobs = deque(
+            Job(path, name, len(files) == 1, folders_per_stem[path.stem] > 1)
+            for path, name in zip(files, result_names(files), strict=True)
+        )
+        self._results, self._partners, self._progress = results, partners, progress
+        self._bar = progress.add_task(f"{len(files)} files", total=len(files), visible=len(files) > 1)
+        self._lock, self.failed = threading.RLock(), 0
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def __iter__(self) -> "_Queue":
+        return self
+
+    def __next__(self) -> _Task:
+        with self._lock:
+            while self._jobs:
+                job = self._jobs.popleft()
+                try:
+                    job = replace(job, partners=self._partners(job))
+                    if self._results is None:
+                        return _Task(job, nullcontext)
+                    record, is_done = self._results.place(job.path, job.name, job.partners.values())
+                    if not is_done:
+                        main_file = self._results.main_file(job.path, record.name)
+                        return _Task(replace(job, name=record.name), partial(recording, main_file, record))
+                    self.report(job.path, _Outcome(f"skipped, as it is already done, under the name {record.name}"))
+                except (InputError, OSError) as error:
+                    self.report(job.path, _Outcome(error=str(error)))
+        raise StopIteration
+
+    def report(self, path: Path, outcome: _Outcome) -> None:
+        with self._lock:
+            if outcome.said:  # a name may not be UTF-8
+                print(f"{path}: {outcome.said}".encode(errors="backslashreplace").decode(), flush=True)
+            if (error := outcome.error) is not None:
+                print(f"error: {error}" if str(path) in error else f"error: {path}: {error}", file=sys.stderr)
+                self.failed += 1
+            self._progress.advance(self._bar)
+
+
+@contextmanager
+def _shared(queue: _Queue, workers: list[Worker]) -> Iterator[None]:
+    """`workers` take tasks from `queue` during the block, and finish them after it, unless it ends badly."""
+
+    def feed(worker: Worker) -> None:
+        task = None
+        try:
+            worker.wait_until_ready()
+            for task in queue:
+                queue.report(task.job.path, worker(task))
+        except (EOFError, ConnectionError):
+            if task:
+                queue.report(task.job.path, _Outcome(error="its process was stopped, or ran out of memory"))
+
+    feeders = [threading.Thread(target=feed, args=[worker]) for worker in workers]
+    try:
+        for feeder in feeders:
+            feeder.start()
+        yield
+        for worker, feeder in zip(workers, feeders, strict=True):
+            if worker.is_ready:  # any other comes too late for a task
+                feeder.join()
+    finally:
+        for worker, feeder in zip(workers, feeders, strict=True):
+            worker.stop()
+            feeder.join()
+
+
+def _perform(work: Work, task: _Task) -> _Outcome:
+    try:
+        with task.writing():
+            return _Outcome(work(task.job))
+    except (InputError, OSError) as error:
+        return _Outcome(error=str(error))
+
+
+def _started(start_work: Callable[[], Work]) -> Callable[[_Task], _Outcome]:
+    """Runs in a worker. The first process has already shown any warnings about the options."""
+    with warnings.catch_warnings(action="ignore"):
+        return warnings_in_one_line()(partial(_perform, start_work()))
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """The `facegan` command. Each subcommand imports its work only when it runs, so that --help is quick."""
 
-import signal
 import sys
 
 import typer
 
 from facegan.cli import aam, anonymize, describe, download, export, reconstruct, track
+from facegan.cli.workers import exit_on_termination
 from facegan.errors import InputError
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ app.command()(download.download)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
+    exit_on_termination()
     try:
         app()
     except (InputError, OSError) as error:

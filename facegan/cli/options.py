@@ -19,6 +19,13 @@ Fps = Annotated[
         metavar="RATE", min=0.01, max=1000, help="The frames a second of a folder of numbered images. [default: 25]"
     ),
 ]
+Jobs = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Videos to work on at once; with --signer, one. [default: one for each core]"),
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="With one video, replace what is at -o even if it is not this video's result.")
+]
 Videos = Annotated[list[Path], Argument(metavar="VIDEO|FOLDER...", show_default=False)]
 Profile = Annotated[
     Path | None,

@@ -15,7 +15,7 @@ from facegan.networks.weights_file import weights_file
 _SUFFIX = ".facegan"
 _FORMAT_VERSION = 1
 # Options that don't change a result, or whose files are keyed with each input.
-_NOT_SETTINGS = ("inputs", "output", "device", "landmarks", "tracks", "eaf")
+_NOT_SETTINGS = ("inputs", "output", "device", "jobs", "overwrite", "landmarks", "tracks", "eaf")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -27,13 +27,14 @@ class Results:
         Args:
             folder: the command's `-o`.
             main_file: gives the file that is written last, from an input and its result's name. If the user named the
-                result's place, it ignores the name, and whatever is there is replaced.
+                result's place, it ignores the name, and anything else that is there is an error, unless `options` have
+                `overwrite`.
             options: the command's, by name.
             may_skip: whether this input is skipped if its result is done.
             is_corrected: whether the user has worked on a file that goes with this main file.
         """
-        self._main_file, self._may_skip, self._is_corrected = main_file, may_skip, is_corrected
-        self._settings = settings_key(options)
+        self.main_file, self._may_skip, self._is_corrected = main_file, may_skip, is_corrected
+        self._settings, self._overwrite = settings_key(options), bool(options.get("overwrite"))
         self._contents: dict[str, str] = {}  # by stamp
         self._names = defaultdict[tuple[str, str], list[str]](list)  # by the input's name and content
         self._claimed: set[str] = set()
@@ -55,7 +56,8 @@ class Results:
             stamp, content = cache_key(stamp, other_stamp), cache_key(content, other_content)
         settings = cache_key(self._settings, [one and content_key(one) for one in partners])
         wanted = Record(name, cache_key(path.resolve().name), stamp, content, settings)
-        if self._main_file(path, name) == self._main_file(path, f"{name}-2"):
+        if self.main_file(path, name) == self.main_file(path, f"{name}-2"):
+            self._require_replaceable(path, self.main_file(path, name), content)
             return wanted, False
         own = [
             record
@@ -63,37 +65,34 @@ class Results:
             if earlier.casefold() not in self._claimed and (record := self._unchanged(path, earlier, content))
         ]
         done = [
-            one
-            for one in own
-            if one.succeeded and one.settings == settings and self._main_file(path, one.name).exists()
+            one for one in own if one.succeeded and one.settings == settings and self.main_file(path, one.name).exists()
         ]
-        replaceable = [one for one in own if not self._is_corrected(self._main_file(path, one.name))]
+        replaceable = [one for one in own if not self._is_corrected(self.main_file(path, one.name))]
         is_done = bool(done) and self._may_skip(path)
         usable = done if is_done else replaceable
         chosen = usable[0].name if usable else self._free_name(path, name)
         self._claimed.add(chosen.casefold())
         return replace(wanted, name=chosen), is_done
 
-    @contextmanager
-    def writing(self, path: Path, record: Record) -> Iterator[None]:
-        """The block writes the result. Until it ends well, the record says that the result isn't done."""
-        main_file = self._main_file(path, record.name)
-        is_new_folder, earlier = not main_file.parent.exists(), read_record(main_file)
-        before, succeeded = content_key(main_file), False
-        replace(record, result=before).write(main_file)
-        try:
-            yield
-            succeeded = True
-        finally:
-            after = content_key(main_file)
-            if succeeded or after != before or (earlier and earlier.content == record.content):
-                replace(record, result=after, succeeded=succeeded).write(main_file)
-            elif earlier:  # another input's result, which is as it was
-                earlier.write(main_file)
-            else:
-                record_path(main_file).unlink()
-                if is_new_folder and not any(main_file.parent.iterdir()):
-                    main_file.parent.rmdir()
+    def writing(self, path: Path, record: Record) -> AbstractContextManager[None]:
+        """`recording` for the result of the input `path`."""
+        return recording(self.main_file(path, record.name), record)
+
+    def _require_replaceable(self, path: Path, main_file: Path, content: str) -> None:
+        """The user named this place, but may have forgotten what is there."""
+        if main_file.exists() and main_file.samefile(path):
+            raise InputError(f"{main_file} is the video itself, which is never overwritten")
+        if self._overwrite or not main_file.is_file() or not main_file.stat().st_size:
+            return
+        if (record := read_record(main_file)) is None:
+            problem = "is already there, and is not known to be this video's result"
+        elif record.content != content:
+            problem = "is another video's result"
+        elif record.result != content_key(main_file):
+            problem = "has been changed since it was written"
+        else:
+            return
+        raise InputError(f"{main_file} {problem}; choose another -o, or replace it with --overwrite")
 
     def _keys(self, path: Path) -> tuple[str, str]:
         """An input's stamp and content."""
@@ -104,15 +103,36 @@ class Results:
 
     def _unchanged(self, path: Path, name: str, content: str) -> Record | None:
         """The record of that result, if it is for this content and no one has changed its main file since."""
-        main_file = self._main_file(path, name)
+        main_file = self.main_file(path, name)
         record = read_record(main_file)
         is_ours = record and record.content == content and content_key(main_file) in (None, record.result)
         return record if is_ours else None
 
     def _free_name(self, path: Path, name: str) -> str:
         def is_free(candidate: str) -> bool:
-            main_file = self._main_file(path, candidate)
+            main_file = self.main_file(path, candidate)
             taken = main_file.exists() or record_path(main_file).exists() or self._is_corrected(main_file)
             return not taken and candidate.casefold() not in self._claimed
 
         return next(filter(is_free, (f"{name}-{number}" if number > 1 else name for number in count(1))))
+
+
+@contextmanager
+def recording(main_file: Path, record: Record) -> Iterator[None]:
+    """The block writes the result. Until it ends well, the record says that the result isn't done."""
+    is_new_folder, earlier = not main_file.parent.exists(), read_record(main_file)
+    before, succeeded = content_key(main_file), False
+    replace(record, result=before).write(main_file)
+    try:
+        yield
+        succeeded = True
+    finally:
+        after = content_key(main_file)
+        if succeeded or after != before or (earlier and earlier.content == record.content):
+            replace(record, result=after, succeeded=succeeded).write(main_file)
+        elif earlier:  # another input's result, which is as it was
+            earlier.write(main_file)
+        else:
+            record_path(main_file).unlink()
+            if is_new_folder and not any(main_file.parent.iterdir()):
+                main_file.parent.rmdir()

@@ -1,11 +1,30 @@
 """facegan track"""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from facegan.cli.options import CheckpointPath, Device, End, Fps, LandmarkerName, OutputFolder, Profile, Start, Videos
+from facegan.cli.options import (
+    CheckpointPath,
+    Device,
+    End,
+    Fps,
+    Jobs,
+    LandmarkerName,
+    OutputFolder,
+    Overwrite,
+    Profile,
+    Start,
+    Videos,
+)
+from facegan.cli.startup import loading_libraries
+from facegan.errors import InputError
+
+if TYPE_CHECKING:
+    from facegan.cli.jobs import Job, Work
 
 
 def track(
@@ -23,32 +42,48 @@ def track(
     landmarker: LandmarkerName = "mediapipe",
     checkpoint: CheckpointPath = "release",
     device: Device = "auto",
+    jobs: Jobs = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Follow the landmarks of every face through videos, and through the hands that cross them."""
+    options = SimpleNamespace(**{**locals(), "context": None})
     from facegan.cli.inputs import input_videos
-    from facegan.cli.jobs import Job, run_jobs
+    from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results
-    from facegan.errors import InputError
-    from facegan.inference.reconstructor import Reconstructor
-    from facegan.tracking import Tracker
-    from facegan.tracking.files import OVERLAY_FILE, TABLE_FILE, write_track
-    from facegan.video.records import LOST
 
     files, many = input_videos(inputs, output)
-    tracker = Tracker(model, signer, None if model else Reconstructor.from_pretrained(checkpoint, device), landmarker)
+    start_work = partial(_start_work, options, many)
+    work = start_work()
+    results = Results(output, partial(_table_of, output, many), context.params)
+    run_jobs(files, work, results, start_work=start_work, processes=1 if signer else jobs)
 
-    def table_of(video: Path, name: str) -> Path:
-        return (output / name if many else output) / TABLE_FILE
 
-    def work(job: Job) -> str:
-        folder = table_of(job.path, job.name).parent
-        if folder.resolve() / OVERLAY_FILE == job.path.resolve():
+def _table_of(output: Path, many: bool, video: Path, name: str) -> Path:
+    from facegan.tracking.files import TABLE_FILE
+
+    return (output / name if many else output) / TABLE_FILE
+
+
+def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+    """Load the models in this process. `options` are the command's arguments."""
+    with loading_libraries():
+        from facegan.inference.reconstructor import Reconstructor
+        from facegan.tracking import Tracker
+        from facegan.tracking.files import OVERLAY_FILE, write_track
+        from facegan.video.records import LOST
+
+        model = None if options.model else Reconstructor.from_pretrained(options.checkpoint, options.device)
+        tracker = Tracker(options.model, options.signer, model, options.landmarker)
+
+    def work(job: "Job") -> str:
+        table = _table_of(options.output, many, job.path, job.name)
+        if table.parent.resolve() / OVERLAY_FILE == job.path.resolve():
             raise InputError("its own overlay would replace it; choose another folder")
-        video = job.video(start, end, fps)
+        video = job.video(options.start, options.end, options.fps)
         frames = job.counted(tracker.follow(video, tracker.calibrate(video, job.counted)), video.expected_frames)
-        counts = write_track(frames, folder, tracker.point_count, video.rate if overlay else None)
+        counts = write_track(frames, table.parent, tracker.point_count, video.rate if options.overlay else None)
         if counts[LOST] == counts.total():
-            raise InputError(f"no face found in its {counts.total()} frames; {folder / TABLE_FILE} marks them all lost")
-        return f"{folder} (frames: {', '.join(f'{count} {status}' for status, count in counts.most_common())})"
+            raise InputError(f"no face found in its {counts.total()} frames; {table} marks them all lost")
+        return f"{table.parent} (frames: {', '.join(f'{count} {status}' for status, count in counts.most_common())})"
 
-    run_jobs(files, work, Results(output, table_of, context.params))
+    return work

@@ -148,3 +148,19 @@ def test_photos_of_one_name_in_two_subfolders_never_share_landmarks(cli, samples
         np.savetxt(f"points/{folder}/me.txt", sample.landmarks[:, :2])
     assert cli("reconstruct", "in", "-o", "out", "--landmarks", "points", "--no-texture")[0] == 0
     assert "needs subfolders" in cli("reconstruct", "in", "-o", "out", "--landmarks", "points/a")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "result"), [("track", "o", "o/landmarks.csv"), ("anonymize", *["o.mp4"] * 2)]
+)
+def test_one_video_replaces_only_its_own_result_unless_told_to(cli, card, command, output, result):
+    run, result = (command, "card/00000.mp4", "-o", output, "--end", 0.01), Path(result)
+    assert [cli(*run)[0], cli(*run)[0]] == [0, 0]
+    first = result.read_bytes()
+    card(take=1)
+    assert "another video's result" in cli(*run)[2] and result.read_bytes() == first
+    assert cli(*run, "--overwrite")[0] == 0 and result.read_bytes() != first
+    result.write_text("corrected")
+    assert "has been changed" in cli(*run)[2]
+    result.with_name(f".{result.name}.facegan").unlink()
+    assert "not known to be" in cli(*run)[2] and result.read_text() == "corrected"
