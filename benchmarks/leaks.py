@@ -1,13 +1,17 @@
-"""python -m benchmarks.leaks scenes AFLW2000 CLIP        python -m benchmarks.leaks signing CLIP...
+"""python -m benchmarks.leaks scenes|events AFLW2000 CLIP [QUARTER]        python -m benchmarks.leaks signing CLIP...
 
 `scenes` pastes moving faces of 20 to 100 pixels, at any roll, round the signer in CLIP, and counts those that any frame
-of the result shows as filmed. `signing` mirrors and re-encodes each clip, and lists what is obscured in it.
+of the result shows as filmed. `events` does the same for faces that show in one frame only, anywhere in the picture,
+and for faces that slowly come out from behind something. QUARTER, 1 or 3, picks every fourth photo from that one on;
+the search's settings were chosen on the even ones.
+
+`signing` mirrors and re-encodes each clip, and counts the frames in which anything but the signer's head is obscured.
 """
 
 import sys
 import tempfile
-import time
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 from unittest.mock import patch
@@ -15,55 +19,104 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.bystanders import aflw_portraits, faces_left, paste_face
+from benchmarks.bystanders import Portrait, aflw_portraits, faces_left, paste_face
 from benchmarks.tracking import save
 from facegan.anonymize import anonymizer
 from facegan.io.video import Video
+from facegan.landmarks.protocol import FaceBox
 
 SCENES = 8
 FRAMES = 3
+EVENT_FRAMES = 40
 PLACES = list(product([*range(110, 600, 200), *range(1410, 1900, 200)], range(110, 1000, 215)))  # in 1920×1080
+BODY = np.array([[700, 420], [1220, 1040]])  # the corners of where the signer's body and arms are
+AT_HEAD = 0.6  # sides of the signer's face box, from its centre
+
+Known = list[dict[str, list[float]]]  # for each frame, each face's "kind/number" and its x, y and side
+Scene = tuple[list[np.ndarray], Known]
 
 
-def scenes(aflw: Path, clip: Path, folder: Path) -> None:
-    model, random, faces, left = anonymizer.Anonymizer(), np.random.default_rng(0), Counter[str](), Counter[str]()
-    portraits = aflw_portraits(aflw, slice(1, None, 4))  # the search's settings were chosen on the even ones
-    backdrops = [np.pad(cv2.resize(f.image, (1440, 1080)), ((0, 0), (240, 240), (0, 0)), "edge") for f in Video(clip)]
+def backdrops(clip: Path, count: int) -> list[np.ndarray]:
+    """The clip's first frames, in 1920×1080."""
+    images = (cv2.resize(frame.image, (1440, 1080)) for frame in islice(Video(clip), count))
+    return [np.pad(image, ((0, 0), (240, 240), (0, 0)), "edge") for image in images]
+
+
+def scenes(portraits: Iterator[Portrait], clip: Path, random: np.random.Generator) -> Iterator[Scene]:
+    frames = backdrops(clip, SCENES * FRAMES)
     for scene in range(SCENES):
-        images, known = backdrops[FRAMES * scene :][:FRAMES], [dict[str, list[float]]() for _ in range(FRAMES)]
+        images, known = frames[FRAMES * scene :][:FRAMES], [dict[str, list[float]]() for _ in range(FRAMES)]
         for index, (portrait, place) in enumerate(zip(islice(portraits, len(PLACES)), PLACES, strict=True)):
             side, angle = 20 if index % 2 else random.uniform(24, 100), random.uniform(-np.pi, np.pi)
-            kind = (
-                f"{'20' if side == 20 else '24 to 100'} pixels, yaw {'under' if abs(portrait.yaw) < 60 else 'over'} 60°"
-            )
-            faces[kind], speed = faces[kind] + 1, random.uniform(-4, 4, 2)
+            size, yaw = "20" if side == 20 else "24 to 100", "under" if abs(portrait.yaw) < 60 else "over"
+            speed = random.uniform(-4, 4, 2)
             for number, image in enumerate(images):
                 paste_face(image, portrait, centre := place + number * speed, side, angle)
-                known[number][f"{kind}/{index}"] = [*centre, side]
+                known[number][f"{size} pixels, yaw {yaw} 60°/{index}"] = [*centre, side]
+        yield images, known
+
+
+def events(portraits: Iterator[Portrait], clip: Path, random: np.random.Generator) -> Iterator[Scene]:
+    images = backdrops(clip, EVENT_FRAMES)
+    known: Known = [{} for _ in images]
+
+    def paste(name: str, number: int, centre: np.ndarray) -> None:
+        paste_face(images[number], next(portraits), centre, side := random.uniform(20, 40), random.uniform(-3.14, 3.14))
+        known[number][name] = [*centre, side]
+
+    for index, place in enumerate(map(np.array, PLACES[:15])):
+        portrait, side, angle = next(portraits), random.uniform(20, 40), random.uniform(-np.pi, np.pi)
+        for number, image in enumerate(images):
+            behind, centre = image[:, : place[0]].copy(), place + np.array([(2 * number / len(images) - 1) * side, 0])
+            paste_face(image, portrait, centre, side, angle)
+            image[:, place[0] - 100 : place[0]] = behind[:, -100:]
+            if centre[0] - place[0] > 0.35 * side:
+                known[number][f"coming out from behind something/{index}"] = [*centre, side]
+    for number in range(1, len(images)):
+        paste(f"in one frame, away from the signer/{number}", number, np.array(PLACES[15 + number % 15]))
+        paste(f"in one frame, over the signer's body or arms/{number}", number, random.uniform(*BODY))
+    yield images, known
+
+
+def count_leaks(each: Iterator[Scene], folder: Path) -> None:
+    model, faces, left = anonymizer.Anonymizer(), Counter[str](), Counter[str]()
+    for images, known in each:
         model.anonymize(source := save(folder / "in.mp4", images), folder / "out.mp4")
+        faces.update(name.partition("/")[0] for name in set().union(*known))
         left.update(name.partition("/")[0] for name in faces_left(source, folder / "out.mp4", known))
     for kind in sorted(faces):
         print(f"{kind}: {left[kind]} of {faces[kind]} left as filmed")
 
 
 def signing(clips: list[Path], folder: Path) -> None:
-    model, seconds, count = anonymizer.Anonymizer(), 0.0, 0
+    model, totals = anonymizer.Anonymizer(), Counter[str]()
     for clip in clips:
         mirrored = save(folder / "in.mp4", (frame.image[:, ::-1] for frame in Video(clip)))
         with patch.object(anonymizer, "obscure_heads", wraps=anonymizer.obscure_heads) as obscure:
-            seconds -= time.process_time()
-            tally = model.anonymize(mirrored, folder / "out.mp4")
-            seconds, count = seconds + time.process_time(), count + obscure.call_count
-        places = Counter(
-            tuple((box.centre // 40 * 40).tolist()) for call in obscure.call_args_list for box in call[0][1]
-        )
-        print(f"{clip.name}: {tally}. Covers by place: {dict(places)}", flush=True)
-    print(f"{count} frames, at {count / seconds:.1f} a second of CPU time")
+            model.anonymize(mirrored, folder / "out.mp4")
+        frames = [(heads, signers) for _, heads, signers, _ in (call.args for call in obscure.call_args_list)]
+        counts, places = Counter(frames=len(frames)), Counter[tuple[float, ...]]()
+        signer: FaceBox = next(signers[0] for _, signers in frames if signers)
+        for heads, signers in frames:
+            signer = signers[0] if signers else signer
+            away = [box for box in heads if np.linalg.norm(box.centre - signer.centre) > AT_HEAD * signer.side]
+            counts.update({"obscured at the signer's head": len(away) < len(heads), "obscured elsewhere": bool(away)})
+            places.update({tuple((box.centre // 40 * 40).tolist()) for box in away})
+        print(f"{clip.name}: {dict(+counts)}, at {dict(places)}", flush=True)
+        totals += counts
+    print(dict(totals))
+
+
+def main(kind: str, *arguments: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if kind == "signing":
+            signing([Path(name) for name in arguments], Path(scratch))
+            return
+        aflw, clip, quarter = Path(arguments[0]), Path(arguments[1]), int(arguments[2]) if arguments[2:] else 1
+        make = {"scenes": scenes, "events": events}[kind]
+        portraits, random = aflw_portraits(aflw, slice(quarter, None, 4)), np.random.default_rng(quarter // 2)
+        count_leaks(make(portraits, clip, random), Path(scratch))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1] == "scenes":
-            scenes(Path(sys.argv[2]), Path(sys.argv[3]), Path(scratch))
-        else:
-            signing([Path(name) for name in sys.argv[2:]], Path(scratch))
+    main(*sys.argv[1:])

@@ -43,7 +43,7 @@ from facegan.video.incremental_search import IncrementalSearch
 from facegan.video.pipeline import VideoPipeline
 from facegan.video.progress import Counted, uncounted
 
-SMALLEST_FACE = 16  # pixels; the margin is what finds faces of 20 in profile and in shadow
+SMALLEST_FACE = 20  # pixels
 _PREVIEW_FRAMES = 50  # from the start, in which a preview looks for a face
 
 
@@ -134,7 +134,7 @@ class Anonymizer:
         self._portrait = portrait_from_photo(model, Path(donor).expanduser()) if donor and not is_folder else None
         self._profile = signer and Path(signer).expanduser()
         self._pipeline = VideoPipeline(model.landmarker, model.refined_landmarks, signer=signer)
-        self._search, self._hands = FaceSearch(SMALLEST_FACE), HandFinder()
+        self._search, self._hands = FaceSearch(SMALLEST_FACE, thorough=True), HandFinder()
         self._meshes, self._watch = MeshCapture(), HandWatch()
 
     def anonymize(

@@ -5,37 +5,38 @@ faces, and which are what a viewer needs to see.
 """
 
 import math
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from facegan.geometry.window import turned_axes
 from facegan.landmarks.hands import HandFinder
-from facegan.landmarks.protocol import FaceBox
+from facegan.landmarks.protocol import SURE_SCORE, FaceBox
+from facegan.landmarks.search import LIKELY_SCORE
+from facegan.video.body import (
+    SIGNER_MEMORY_SECONDS,
+    body_part,
+    has_skin_colour,
+    may_be_hand,
+    needed_score,
+    signers_among,
+)
 from facegan.video.records import TrackedBox, TrackedFace
 
-_LIKELY_SCORE = 0.55
-_CERTAIN_SCORE = 0.91  # which not even a fist reaches
-_POSSIBLE_ON_BODY_SCORE = 0.7
-_LIKELY_ON_BODY_SCORE = 0.84
-_LIKELY_ON_BODY_WEIGHT = 1 / 3
-_ON_BODY_WEIGHT = 0.1  # so that ten such frames count as one sure one
+_CERTAIN_SCORE = 0.91  # which not even a fist or a print reaches
+_ON_BODY_WEIGHTS = (1 / 10, 1 / 3, 1)  # a box on a signer is a face once it has been seen in ten frames, three or one
+# For each kind of box there, the scores from which it has the second and the third of those weights.
+_COLOURLESS_SCORES = (SURE_SCORE, 0.89)
+_HAND_SIZED_SCORES = (0.84, SURE_SCORE)
+_SMALL_SCORES = (0.76, 0.82)
+_KNUCKLES_SCORE = 0.76  # which part of a hand stays under
 _PLAUSIBLE_LANDMARKS_MM = 5  # with a lower expected error, the landmarks alone show that there is a face
-_SIGNER_SHARE = 0.7  # of the largest face's side: smaller ones are bystanders
-_SMALLEST_SIGNER = 40  # pixels
-_SIGNER_MEMORY_SECONDS = 1.0
-# In sides of the signer's face box, from its centre.
-_FACE_RADIUS = 0.45
-_HEAD_RADIUS = 0.6
-_TORSO_HALF_WIDTH = 0.9
-_ARMS_HALF_WIDTH = 2.0
-_BODY_TOP = 0.5
-_BODY_BOTTOM = 6.0
-_ARMS_REACH = 5.0
-_SMALLEST_HAND = 0.3
-_LARGEST_HAND = 1.2
+_FACE_RADIUS = 0.45  # in sides of the signer's face box
+_ARMS_REACH = 5.0  # likewise
+_SIGNING_REACH = 2.5  # likewise
+_NEAR_JOINT = 0.12  # likewise
 
 
 class Evidence(NamedTuple):
@@ -56,6 +57,7 @@ class EvidenceWeigher:
         self._sure_tracks: set[int] = set()
         self._recent: dict[int, tuple[float, FaceBox]] = {}  # when and where each sure track last had landmarks
         self._signers: dict[int, FaceBox] = {}  # by track
+        self._weights: dict[tuple[float, ...], float] = {}  # the last frame's, by all that they depend on
 
     @property
     def signers(self) -> list[FaceBox]:
@@ -66,13 +68,18 @@ class EvidenceWeigher:
         self, image: np.ndarray, time: float, boxes: tuple[TrackedBox, ...], faces: dict[int, TrackedFace]
     ) -> Iterator[Evidence]:
         self._find_signers(time, boxes, faces)
+        earlier, self._weights = self._weights, {}
         followed = [one.box for one in boxes if one.track in self._signers and one.face_id is not None]
         for track, box, face_id in boxes:
             others = [signer for key, signer in self._signers.items() if key != track]
             if face_id is None and any(_lies_on_face(box, face) for face in followed):
                 yield Evidence(track, box, 0, None)
                 continue
-            weight = self._weight(image, box, _has_landmarks(face_id, faces), others)
+            has_landmarks = _has_landmarks(face_id, faces)
+            state = (track, *box.centre, box.score, has_landmarks, len(others))
+            # A box that stays exactly as it was is of a part of the picture that hasn't changed.
+            weight = earlier[state] if state in earlier else self._weight(image, box, has_landmarks, others)
+            self._weights[state] = weight
             points = None if face_id is None else faces[face_id].points
             # A doubtful box may be round only a part of the face that the landmarks show.
             whole = box if box.is_sure or points is None else _enclosing(box, FaceBox.round(points))
@@ -82,20 +89,31 @@ class EvidenceWeigher:
         self._sure_tracks = self._sure_tracks & self._recent.keys() | {one.track for one in boxes if one.box.is_sure}
         followed = (one for one in boxes if _has_landmarks(one.face_id, faces) and one.track in self._sure_tracks)
         self._recent |= {one.track: (time, one.box) for one in followed}
-        self._recent = {key: last for key, last in self._recent.items() if time - last[0] < _SIGNER_MEMORY_SECONDS}
-        smallest = max([_SMALLEST_SIGNER, *(_SIGNER_SHARE * box.side for _, box in self._recent.values())])
-        self._signers = {track: box for track, (_, box) in self._recent.items() if box.side >= smallest}
+        self._recent = {key: last for key, last in self._recent.items() if time - last[0] < SIGNER_MEMORY_SECONDS}
+        self._signers = signers_among({track: box for track, (_, box) in self._recent.items()})
 
     def _weight(self, image: np.ndarray, box: FaceBox, has_landmarks: bool, signers: list[FaceBox]) -> float:
-        on_bodies = [weight for signer in signers if (weight := _weight_on_body(box, signer)) is not None]
-        if box.is_sure:
-            may_be_fist = on_bodies and not has_landmarks and box.score < _CERTAIN_SCORE
-            return _ON_BODY_WEIGHT if may_be_fist and self._hands.fills(image, box.centre, box.side) else 1
-        weight = min(on_bodies, default=float(box.score >= _LIKELY_SCORE or has_landmarks))
-        may_be_hand = any(within_reach(box, one) and box.side > _SMALLEST_HAND * one.side for one in signers)
-        if weight and may_be_hand and not has_landmarks and self._hands.fills(image, box.centre, box.side):
-            return 0
+        if box.score >= _CERTAIN_SCORE or (box.is_sure and has_landmarks):
+            return 1
+        on_bodies = [_weight_on_body(image, box, signer) for signer in signers if body_part(box, signer)]
+        weight = min(on_bodies, default=float(box.score >= LIKELY_SCORE or has_landmarks))
+        if box.is_sure and not on_bodies:
+            return 1
+        if weight and not has_landmarks and self._is_hand(image, box, signers):
+            return _ON_BODY_WEIGHTS[0] * box.is_sure
         return weight
+
+    def _is_hand(self, image: np.ndarray, box: FaceBox, signers: list[FaceBox]) -> bool:
+        """Whether `box` is round a signer's hand, or is a doubtful one on a part of it."""
+        is_hand_sized = any(within_reach(box, one) and may_be_hand(box, one) for one in signers)
+        if is_hand_sized and self._hands.fills(image, box.centre, box.side):
+            return True
+        return box.score < _KNUCKLES_SCORE and any(
+            np.linalg.norm(joints - box.centre, axis=1).min() < _NEAR_JOINT * signer.side
+            for signer in signers
+            if 2 * box.side < signer.side and math.dist(box.centre, signer.centre) < _SIGNING_REACH * signer.side
+            for joints in self._hands.at(image, box.centre, 0.8 * signer.side)
+        )
 
 
 def within_reach(box: FaceBox, signer: FaceBox) -> bool:
@@ -118,19 +136,12 @@ def _lies_on_face(box: FaceBox, signer: FaceBox) -> bool:
     return box.side < signer.side and math.dist(box.centre, signer.centre) < _FACE_RADIUS * signer.side
 
 
-def _weight_on_body(box: FaceBox, signer: FaceBox) -> float | None:
-    """None if `box` is away from the head and body of `signer`."""
-    upright = round(signer.angle / (math.pi / 2)) * math.pi / 2  # a head tilts while the body stays as it is
-    across, down = (box.centre - signer.centre) @ turned_axes(upright) / signer.side
-    if math.hypot(across, down) > _HEAD_RADIUS and not (
-        abs(across) < _ARMS_HALF_WIDTH and _BODY_TOP < down < _BODY_BOTTOM
-    ):
-        return None
-    if box.score >= _LIKELY_ON_BODY_SCORE:
-        return _LIKELY_ON_BODY_WEIGHT
-    if box.side > _LARGEST_HAND * signer.side:  # a print; a face this large is in front, and the detector is sure of it
+def _weight_on_body(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:
+    """A hand or a print looks like a face for a few frames at most."""
+    if box.score < needed_score(image, box, signer):
         return 0
-    if box.side > _SMALLEST_HAND * signer.side:  # a moving hand looks like a face for a few frames at most
-        return _ON_BODY_WEIGHT * (box.score >= _POSSIBLE_ON_BODY_SCORE)
-    is_beside_torso = abs(across) > _TORSO_HALF_WIDTH  # where it may be someone in the background
-    return _ON_BODY_WEIGHT * (is_beside_torso and box.score >= _LIKELY_SCORE)
+    if not has_skin_colour(image, box, signer):
+        scores = _COLOURLESS_SCORES
+    else:
+        scores = _HAND_SIZED_SCORES if may_be_hand(box, signer) else _SMALL_SCORES
+    return _ON_BODY_WEIGHTS[bisect(scores, box.score)]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from facegan.describe.neutral import resting_weights
 from facegan.describe.reader import read_weights
@@ -12,15 +11,14 @@ from facegan.inference.face import Face
 from facegan.inference.reconstructor import Reconstructor
 from facegan.inference.smoothing import smooth_faces
 from facegan.inference.video import VideoFrame
-from facegan.io.prefetch import prefetched
 from facegan.landmarks.protocol import Detection
 from facegan.video.records import TrackedFrame
 from facegan.video.signer import Signer
 
 
 def with_expressions(model: Reconstructor, frames: Iterable[TrackedFrame]) -> Iterator[VideoFrame]:
-    """Each frame with its 3D faces, whose weights are the expression reader's. Tracking runs on another thread."""
-    reconstructed = model.from_tracks(prefetched(_on_one_thread(frames)), smooth=False)
+    """Each frame with its 3D faces, whose weights are the expression reader's."""
+    reconstructed = model.from_tracks(frames, smooth=False)
     return smooth_faces(frame._replace(faces=_read(frame.faces)) for frame in reconstructed)
 
 
@@ -29,16 +27,6 @@ def profile_rest(model: Reconstructor, signer: Signer) -> np.ndarray:
     detections = map(Detection, signer.shapes, signer.errors_mm.tolist())
     faces = model.estimator(list(zip(signer.pictures, detections, strict=True)))
     return resting_weights(read_weights(faces), model.estimator.layout.expression_names)
-
-
-def _on_one_thread(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
-    """The tracker's products are small, and torch's idle threads would spin on the cores that the other stages need."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield from frames
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _read(faces: Sequence[Face]) -> list[Face]:

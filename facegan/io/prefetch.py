@@ -13,6 +13,9 @@ def prefetched(items: Iterable[Item], ahead: int = 4) -> Iterator[Item]:
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
         coming = deque(thread.submit(next, source, None) for _ in range(ahead))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(thread.submit(next, source, None))
-            yield item
+        try:
+            while (item := coming.popleft().result()) is not None:
+                coming.append(thread.submit(next, source, None))
+                yield item
+        finally:
+            thread.shutdown(cancel_futures=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from facegan.errors import InputError, require_within
 from facegan.io.atomic import replacing
@@ -26,6 +26,8 @@ __all__ = ["VIDEO_SUFFIXES", "Frame", "Video", "write_video"]
 MAX_FRAME_PIXELS = 8192 * 8192
 DEFAULT_FPS = 25  # of frames that have no clock
 _LEAD_IN = 1.0  # seconds before the start from which the deinterlacer is given frames
+_HD_PIXELS = 900_000
+_COARSE_MOTION = "me=dia:subme=1:partitions=none"  # in HD it halves the encoding time, for a dB in 50
 _TICK = Fraction(1, 90_000)
 _ABOUT_THE_CONTAINER = ("major_brand", "minor_version", "compatible_brands", "encoder")  # untrue of a new file
 
@@ -132,7 +134,7 @@ def write_video(
         container.metadata.update({key: tags[key] for key in tags if key.lower() not in _ABOUT_THE_CONTAINER})
         # With B-frames, MP4 misstates the length of a video whose rate varies.
         stream: Any = container.add_stream("libx264", rate, {"preset": preset, "crf": "20", "bf": "0"})
-        encoder, reformatter, first_time = stream.codec_context, VideoReformatter(), 0.0
+        encoder, first_time = stream.codec_context, 0.0
         stream.time_base = encoder.time_base = _TICK
         sound = files.enter_context(closing(sound_of.sound_for(container))) if sound_of else iter(())
         next_sound = next(sound, None)
@@ -154,8 +156,10 @@ def write_video(
             if not encoder.is_open:
                 first_time, encoder.height, encoder.width, encoder.pix_fmt = time, *image.shape[:2], "yuv420p"
                 encoder.colorspace = 6  # BT.601, as converted; untagged HD is shown as BT.709
-            rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
-            frame = reformatter.reformat(rgb, format="yuv420p", threads=1)
+                if height * width > _HD_PIXELS and preset != "ultrafast":
+                    encoder.options["x264-params"] = _COARSE_MOTION
+            planes: Any = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)  # eight times as quick as FFmpeg's conversion
+            frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
             frame.pts, frame.time_base = round((time - first_time) / _TICK), _TICK
             mux(stream.encode(frame), time - first_time)
 

@@ -1,98 +1,137 @@
 """Finding faces of any size and at any angle, in two stages: propose from an image pyramid, then score in close-up."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise, product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from facegan.geometry.window import Window
-from facegan.landmarks.protocol import SURE_SCORE, FaceBox
-from facegan.landmarks.yunet import YuNet
+from facegan.landmarks import tones
+from facegan.landmarks.close_up import CERTAIN_SCORE, CloseUp
+from facegan.landmarks.protocol import FaceBox
+from facegan.landmarks.pyramid import Pyramid
+from facegan.landmarks.tiling import tiles
+from facegan.landmarks.yunet import View, YuNet
 
 ORDINARY_FACE = 64  # pixels: the smallest face that a search for faces to reconstruct is set for
-_RELIABLE_FACE = 32  # pixels at which YuNet proposes nearly every face, whatever its roll
+LIKELY_SCORE = 0.55  # from which a box is more likely a face than not, unless there is reason to expect a look-alike
 _LEVEL_RATIO = 3  # between one level of the pyramid and the next
-_COARSEST_LEVEL = 256  # pixels along the shorter side: no face is then too large
-_TILE = 640  # pixels of a level; larger tiles fall out of the processor's cache
-_MARGIN = 48  # pixels of a level, of context round each region and tile
+_LARGEST_FACE = 256  # pixels that the detector copes with
+_MARGIN_FACES = 1.25  # of context round what is searched, in sides of the level's smallest face
 _PROPOSAL_SIDES = (35, 70)  # pixels of the photo, between which the score that a proposal needs rises
-_PROPOSAL_SCORES = (0.04, 0.25)
+_PROPOSAL_SCORES = (0.03, 0.1)
+# Where only a clear face counts, a faint proposal isn't worth a close-up. The larger a face, the better it is proposed.
+_NEEDED_SCORES = (0.7, 0.84)
+_WORTHWHILE_SCORES = (0.05, 0.35)  # of a small proposal, for each of those
+_WORTHWHILE_SIDES = (40, 90)  # pixels of the photo, between which that rises
+_WORTHWHILE_RISES = (0, 0.3)
 _SMALLEST_BOX = 16  # pixels
-_CERTAIN_PROPOSAL = 0.89  # a score that needs no close-up
-_ROUGHLY_UPRIGHT = 0.6  # a proposal that scores more is within 45° of the face's true roll
-_CLOSE_UP_GAIN = 0.15  # the most that a face's score usually rises from the rough view to the close-up
-_FAINTEST = 0.07  # the least score that is read in a view
 _SAME_PROPOSAL = 0.3  # as `FaceBox.distance_to` measures it
-_ROLLS = np.radians([0, 45, -45, 90, -90, 135, -135, 180])
-_CLOSE_UP_ROLL = 0.35  # radians
-# Each view's side, in face sides and in pixels.
-_ROUGH_VIEW = (1.7, 96)
-_CLOSE_UP = (1.8, 160)
-_TIGHT_VIEW = (1.6, 224)
+_SECOND_OPINION_CAP = 0.6  # it takes the best of so many views that it can't show a face to be more than likely
+_DARK_MEAN = 40  # levels of 255, over a face's area
+_DARK_HIGHLIGHT = 25  # levels of 255 above that mean: a flatter patch shows no features
+
+# Takes a proposal and the sure faces. Gives the score that a face there needs to count, or 0 if any doubt counts.
+NeededScore = Callable[[FaceBox, list[FaceBox]], float]
 
 
-class Region(NamedTuple):
-    """A rectangle of a picture, in pixels. The right and bottom are not included."""
+class _Pass(NamedTuple):
+    """One run of the detector over a level of the pyramid, at four angles 90° apart."""
 
-    left: int
-    top: int
-    right: int
-    bottom: int
+    face_size: int  # pixels to which the level's smallest face is scaled
+    angle: float = 0  # radians
+    tone: Callable[[np.ndarray], np.ndarray] = tones.as_filmed
+
+
+_ORDINARY_PASS = _Pass(32)
+_ORDINARY_DIAGONAL_PASS = _Pass(32, math.pi / 4)
+_QUICK_PASS = _Pass(24)  # it proposes nearly every clear face, for a quarter of the cost of the next three
+# A small profile against a plain background needs these.
+_ENLARGED_PASS = _Pass(40)
+_DIAGONAL_PASS = _Pass(16, math.pi / 4, tones.shadows_lifted)
+_TINTED_PASS = _Pass(16, 0, tones.lifted_in_skin_tone)
+_DARK_PASS = _Pass(40, 0, tones.brightened_in_skin_tone)
 
 
 class FaceSearch:
     """The cost grows with the picture's area, and with the inverse square of the smallest face."""
 
-    def __init__(self, smallest_face: float, least_proposal: float = 0.04, least_score: float = 0.3) -> None:
+    def __init__(
+        self, smallest_face: float, least_proposal: float = 0.03, least_score: float = 0.3, thorough: bool = False
+    ) -> None:
         """
         Args:
             smallest_face: pixels. Clear faces of half that size are usually found too.
             least_proposal: the first stage's score below which nothing gets a close-up. A higher one is quicker.
             least_score: the final score below which nothing is returned. A higher one is quicker.
+            thorough: whether to look hard for faces that barely show, such as small profiles in shadow.
         """
-        self._yunet, self._finest_zoom = YuNet(), _RELIABLE_FACE / smallest_face
-        self._least_proposal, self._least_score = least_proposal, least_score
+        self._smallest_face, self._thorough = smallest_face, thorough
+        self._yunet, self._least_proposal, self._least_score = YuNet(), least_proposal, least_score
 
     def __call__(self, image: np.ndarray, but_not: Sequence[FaceBox] = ()) -> list[FaceBox]:
         """One box for each face in `image` (H, W, 3), and for each thing that may be one. The surest is first."""
-        whole = Region(0, 0, *image.shape[1::-1])
-        proposals = self.propose(image, [(zoom, whole) for zoom in self.zooms(image)])
-        return self.score(image, [box for box in proposals if not any(_is_part_of(box, face) for face in but_not)])
+        pyramid = Pyramid(image)
+        proposals = self.propose(pyramid, dict.fromkeys(self.levels(pyramid), np.ones((1, 1), np.uint8)))
+        return self.score(pyramid, [box for box in proposals if not any(_is_part_of(box, face) for face in but_not)])
 
-    def zooms(self, image: np.ndarray) -> list[float]:
-        """The scale of each level of the pyramid."""
-        zooms = [self._finest_zoom]
-        while zooms[-1] * min(image.shape[:2]) > _COARSEST_LEVEL:
-            zooms.append(zooms[-1] / _LEVEL_RATIO)
-        return zooms
+    def levels(self, pyramid: Pyramid) -> list[float]:
+        """The side, in the image's pixels, of the smallest face that each level is searched for."""
+        sides, face_size = [self._smallest_face], (_DIAGONAL_PASS if self._thorough else _ORDINARY_PASS).face_size
+        while face_size / sides[-1] * pyramid.size.min() > _LARGEST_FACE:
+            sides.append(sides[-1] * _LEVEL_RATIO)
+        return sides
 
-    @staticmethod
-    def margin(zoom: float) -> int:
-        """The context, in the picture's pixels, that a region needs round whatever is looked for in it."""
-        return math.ceil(_MARGIN / zoom)
+    def propose(
+        self, pyramid: Pyramid, wanted: dict[float, np.ndarray], clear_only: np.ndarray | None = None
+    ) -> list[FaceBox]:
+        """Whatever the detector fires on, however faintly.
 
-    def propose(self, image: np.ndarray, regions: Iterable[tuple[float, Region]]) -> list[FaceBox]:
-        """Whatever the detector fires on, however faintly, in each region at its zoom. It uses every core."""
-        tiles = [(zoom, tile) for zoom, region in regions for tile in _tiles(region, zoom)]
-        if len(tiles) <= 2:
-            return [box for tile in tiles for box in self._propose_in(image, tile)]
-        with ThreadPoolExecutor() as threads:
-            return [box for boxes in threads.map(partial(self._propose_in, image), tiles) for box in boxes]
+        Args:
+            pyramid: the image.
+            wanted: for some of `levels`, a map of where to search, as `tiles` takes it.
+            clear_only: such a map of where only clear faces count, which a thorough search then spends less on.
+        """
+        views = [
+            turned
+            for side, places in wanted.items()
+            for one, own_places in self._passes(pyramid, side, places, clear_only)
+            for picture, to_image in tiles(
+                pyramid, one.face_size / side, one.angle, round(_MARGIN_FACES * one.face_size), own_places
+            )
+            for turned in View(one.tone(picture), to_image).right_angles()
+        ]
+        return [
+            box
+            for boxes in self._yunet.detect_each(views, self._least_proposal)
+            for box in boxes
+            if box.side >= _SMALLEST_BOX and box.score >= np.interp(box.side, _PROPOSAL_SIDES, _PROPOSAL_SCORES)
+        ]
 
-    def score(self, image: np.ndarray, proposals: Iterable[FaceBox], known: Sequence[FaceBox] = ()) -> list[FaceBox]:
-        """The `proposals`, placed and scored in close-up, with the boxes already `known`: one for each face."""
-        looked_at, scored = list[FaceBox](), list(known)
+    def score(
+        self,
+        pyramid: Pyramid,
+        proposals: Iterable[FaceBox],
+        known: Sequence[FaceBox] = (),
+        needed_score: NeededScore = lambda box, faces: 0,
+    ) -> list[FaceBox]:
+        """The `proposals`, placed and scored in close-up, with the boxes already `known`: one for each face.
+
+        A proposal is given up as soon as it is plain that it won't reach its `needed_score`.
+        """
+        close_up, examined, scored = CloseUp(self._yunet, pyramid), list[FaceBox](), list(known)
+        sure = [face for face in known if face.is_sure]
         for box in sorted(proposals, key=lambda box: -box.score):
-            is_repeat = any(box.distance_to(other) < _SAME_PROPOSAL for other in looked_at)
-            if not is_repeat and not any(face.is_sure and _is_part_of(box, face) for face in scored):
-                looked_at.append(box)
-                scored.append(box if box.score >= _CERTAIN_PROPOSAL else self._close_up(image, box))
+            if any(_is_part_of(box, face) for face in sure):
+                continue
+            if any(box.distance_to(other) < _SAME_PROPOSAL for other in examined):
+                continue
+            if _may_reach(box, needed := needed_score(box, sure)):
+                examined.append(box)
+                scored.append(found := self._examined(close_up, box, needed))
+                sure += [found] * found.is_sure
         kept: list[FaceBox] = []
         for box in sorted(
             (box for box in scored if box.score >= self._least_score and box.side >= _SMALLEST_BOX),
@@ -102,59 +141,52 @@ class FaceSearch:
                 kept.append(box)
         return kept
 
-    def _propose_in(self, image: np.ndarray, tile: tuple[float, Region]) -> list[FaceBox]:
-        zoom, (left, top, right, bottom) = tile
-        if min(right - left, bottom - top) * zoom < 2:
-            return []
-        way = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-        picture = cv2.resize(image[top:bottom, left:right], None, fx=zoom, fy=zoom, interpolation=way)
-        # Diagonal views would triple the cost of the finest level, and gain least there.
-        found = self._yunet.detect_turned(picture, self._least_proposal, diagonals=zoom < self._finest_zoom)
-        corner = np.array([left, top]) - 0.5
-        boxes = (replace(box, centre=(box.centre + 0.5) / zoom + corner, side=box.side / zoom) for box in found)
-        return [
-            box
-            for box in boxes
-            if box.side >= _SMALLEST_BOX and box.score >= np.interp(box.side, _PROPOSAL_SIDES, _PROPOSAL_SCORES)
-        ]
+    def _passes(
+        self, pyramid: Pyramid, side: float, places: np.ndarray, clear_only: np.ndarray | None
+    ) -> Iterator[tuple[_Pass, np.ndarray]]:
+        """The passes over the level for faces of `side` pixels, each with its part of `places`."""
+        if not self._thorough:
+            yield _ORDINARY_PASS, places
+            if side > self._smallest_face:  # diagonals would triple the cost of the finest level, and gain least there
+                yield _ORDINARY_DIAGONAL_PASS, places
+            return
+        if clear_only is not None:
+            quick = places & _resized(clear_only, places)
+            yield _QUICK_PASS, quick
+            places = places ^ quick
+        if places.any():
+            yield from ((_ENLARGED_PASS, places), (_DIAGONAL_PASS, places), (_TINTED_PASS, places))
+            if side == self._smallest_face:
+                dark = _dark_places(pyramid, side)
+                yield _DARK_PASS, dark & _resized(places, dark)
 
-    def _close_up(self, image: np.ndarray, proposal: FaceBox) -> FaceBox:
-        """Find which way up the face is, then score it by the best two of five enlarged views."""
-        box = replace(proposal, score=0)
-        for roll in _ROLLS[: 3 if proposal.score > _ROUGHLY_UPRIGHT else None]:
-            box = max(box, self._look(image, proposal, roll, *_ROUGH_VIEW), key=lambda one: one.score)
-            if box.is_sure:
-                break
-        if box.score < self._least_score - _CLOSE_UP_GAIN:
+    def _examined(self, close_up: CloseUp, proposal: FaceBox, needed: float) -> FaceBox:
+        if proposal.score >= CERTAIN_SCORE:
+            return proposal
+        box = close_up.scored(proposal, max(self._least_score, needed))
+        if needed or not self._thorough or box.score >= LIKELY_SCORE:
             return box
-        views = [self._look(image, box, 0, *_CLOSE_UP), self._look(image, box, 0, *_TIGHT_VIEW)]
-        if max(view.score for view in (box, *views)) < self._least_score:
-            return box
-        if not all(view.is_sure for view in views):
-            views += [self._look(image, box, roll, *_CLOSE_UP) for roll in (-_CLOSE_UP_ROLL, _CLOSE_UP_ROLL)]
-        box = max([*views, box], key=lambda one: one.score)
-        scores = [view.score for view in views]
-        if sorted(scores)[-2] < SURE_SCORE:
-            scores.append(self._enhanced_score(image, box))
-        return replace(box, score=sum(sorted(scores)[-2:]) / 2)
-
-    def _look(self, image: np.ndarray, box: FaceBox, roll: float, margin: float, size: int) -> FaceBox:
-        window = Window(box.centre, margin * box.side, box.angle + roll, size)
-        return _best_at(box, self._yunet.detect_in(image, window, _FAINTEST))
-
-    def _enhanced_score(self, image: np.ndarray, box: FaceBox) -> float:
-        """With its contrast stretched, for a face in shadow, and completed by its reflection at the picture's edge."""
-        margin, size = _CLOSE_UP
-        window = Window(box.centre, margin * box.side, box.angle, size)
-        picture, quarter = window.cut(image, mirror_edges=True, most_samples=2)[:, ::-1], size // 4
-        dark, light = np.quantile(picture[quarter:-quarter:2, quarter:-quarter:2], [0.02, 0.98])
-        levels = (np.arange(256) - dark) * 200 / max(light - dark, 20) + 25
-        found = self._yunet.detect(cv2.LUT(picture, levels.clip(0, 255).astype(np.uint8)), _FAINTEST)
-        return _best_at(FaceBox(np.full(2, size / 2), box.side * window.zoom), found).score
+        again = close_up.second_opinion(proposal, LIKELY_SCORE)
+        return replace(again, score=min(again.score, _SECOND_OPINION_CAP)) if again.score > box.score else box
 
 
-def _best_at(place: FaceBox, found: list[FaceBox]) -> FaceBox:
-    return max(filter(place.overlaps, found), key=lambda box: box.score, default=replace(place, score=0))
+def _may_reach(proposal: FaceBox, needed: float) -> bool:
+    if needed <= LIKELY_SCORE:
+        return True
+    rise = np.interp(proposal.side, _WORTHWHILE_SIDES, _WORTHWHILE_RISES)
+    return bool(proposal.score >= np.interp(needed, _NEEDED_SCORES, _WORTHWHILE_SCORES) + rise)
+
+
+def _dark_places(pyramid: Pyramid, side: float) -> np.ndarray:
+    """A map of where a face of `side` pixels would be in deep shadow, and yet show something."""
+    samples = 5  # across such a face
+    grey = cv2.cvtColor(pyramid.scaled(samples / side), cv2.COLOR_RGB2GRAY)
+    mean, highlight = cv2.blur(grey, (samples, samples)), cv2.dilate(grey, np.ones((samples, samples), np.uint8))
+    return ((mean < _DARK_MEAN) & (highlight - mean > _DARK_HIGHLIGHT)).view(np.uint8)
+
+
+def _resized(places: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return cv2.resize(places, like.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
 def _is_part_of(box: FaceBox, face: FaceBox) -> bool:
@@ -163,15 +195,3 @@ def _is_part_of(box: FaceBox, face: FaceBox) -> bool:
     if math.cos(box.angle - face.angle) < -0.7 and apart < 0.8 * face.side and box.side < 1.2 * face.side:
         return True  # upside down, a forehead passes for a chin
     return box.overlaps(face) or (not box.is_sure and apart < 0.4 * max(box.side, face.side))
-
-
-def _tiles(region: Region, zoom: float) -> Iterator[Region]:
-    overlap = 2 * _MARGIN / zoom
-
-    def spans(low: int, high: int) -> list[tuple[int, int]]:
-        count = max(1, math.ceil((high - low - overlap) / (_TILE / zoom)))
-        starts = np.linspace(low, high - overlap, count + 1)
-        return [(round(first), round(following + overlap)) for first, following in pairwise(starts)]
-
-    across, down = spans(region.left, region.right), spans(region.top, region.bottom)
-    return (Region(left, top, right, bottom) for (left, right), (top, bottom) in product(across, down))

@@ -20,6 +20,8 @@ _SMALLEST_FACE = 32  # pixels; a smaller one's lips can't be judged
 _LEAST_LIP_REDNESS = -0.1
 _LEAST_LIP_CONTRAST = 0.045
 _LEAST_EYE_BRIGHTNESS = -0.9
+_DOWN = np.linspace(0, 1, 13)[:, None]  # the rows of a grid of samples
+_ACROSS = np.linspace(-0.5, 0.5, 7)[:, None]  # and its columns
 _UNDER_MASK = [*range(3, 14), *range(31, 36), *range(48, 68)]
 _UNDER_GLASSES = [*RIGHT_EYE, *LEFT_EYE]
 
@@ -58,19 +60,19 @@ def _measure(image: np.ndarray, points: np.ndarray) -> _Measures:
         return cv2.remap(channels, places.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
     def grid(middle: np.ndarray, across: np.ndarray, low: float, high: float) -> np.ndarray:
-        """The colours on 13 rows from `low` to `high` pixels below `middle`, each of which spans `across`."""
-        rows = np.column_stack([np.zeros(13), np.linspace(low, high, 13)])
-        return sampled(middle + rows[:, None] + np.linspace(-0.5, 0.5, 7)[:, None] * across)
+        """The colours on rows from `low` to `high` pixels below `middle`, each of which spans `across`."""
+        rows = (low + _DOWN * (high - low)) * [0, 1]
+        return sampled(middle + rows[:, None] + _ACROSS * across)
 
     def median(patch: np.ndarray) -> np.ndarray:
-        return np.median(patch, axis=(0, 1))
+        return _row_medians(patch.reshape(1, -1, 2))[0]
 
     corners, half = points[54] - points[48], (points[57, 1] - points[51, 1]) / 2
     eyes = [(points[eye].mean(0), points[eye[3]] - points[eye[0]]) for eye in (list(RIGHT_EYE), list(LEFT_EYE))]
     skin = median(grid(points[[21, 22]].mean(0), np.array([8, 0]), -8, 4))
     mouth = grid(points[[51, 57]].mean(0), 0.5 * corners, -half - 5, half + 5)
-    lips, rows = np.median(mouth[3:-3], axis=1), np.median(mouth, axis=1)
-    rows -= np.linspace(rows[0], rows[-1], len(rows))  # shading
+    rows = _row_medians(mouth)
+    lips, rows = rows[3:-3], rows - rows[0] - _DOWN * (rows[-1] - rows[0])  # less the shading
     under_eye = max(median(grid(centre, across, 3, 7))[0] for centre, across in eyes)
     nose = median(grid(points[30], np.array([8, 0]), -8, 0))
     return _Measures(
@@ -78,3 +80,8 @@ def _measure(image: np.ndarray, points: np.ndarray) -> _Measures:
         float(rows[:, 0].std() + 3 * rows[:, 1].std()),
         float(under_eye - min(skin[0], nose[0])),
     )
+
+
+def _row_medians(patch: np.ndarray) -> np.ndarray:
+    """(R, C, 2) with C odd -> (R, 2). `np.median` spends ten times as long on checks."""
+    return np.sort(patch, axis=1)[:, patch.shape[1] // 2]

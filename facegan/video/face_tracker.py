@@ -1,7 +1,9 @@
 """Frames in one at a time, every face's track out. Nothing else in facegan follows faces."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from facegan.io.video import Frame
 from facegan.landmarks.protocol import SAME_FACE_DISTANCE, SURE_SCORE, Detection, FaceBox, Landmarker, LocalLandmarker
-from facegan.landmarks.search import ORDINARY_FACE, FaceSearch
+from facegan.landmarks.search import FaceSearch
 from facegan.video.coverings import with_coverings
 from facegan.video.finder import LandmarkFinder, Refiner
 from facegan.video.identities import Identities
@@ -21,13 +23,23 @@ from facegan.video.track import Track
 if TYPE_CHECKING:
     from facegan.video.face_fitter import FaceFitter
 
-BoxDetector = Callable[[np.ndarray], list[FaceBox]]
-_FIND_EVERY_FRAMES = 12  # how often the landmarker looks at the whole picture while nothing calls for it
+BoxDetector = Callable[[Frame], list[FaceBox]]
+_ROUTINE_SECONDS = 0.39  # how often the landmarker tries again on boxes that it failed on
+_SWEEP_PIXELS = 640 * 480  # it looks at the whole of such a frame as often, and at a larger one for the same cost
+_NEWCOMER_FACE = 96  # pixels, that the search is set for; it finds clear faces of under half that
 _PATIENCE_SECONDS = 0.7  # how long a lost face is looked for where it was
-_QUICK_PROPOSAL = 0.7  # the score of a newcomer for whom the landmarker is run at once
+_QUICK_PROPOSAL = 0.6  # the score from which a newcomer gets a close-up
+_SMALLEST_BOX = 40  # pixels, of a newcomer for whom the landmarker is run at once
 _MAX_LOST_LISTED = 6
 _MAX_SPEED = 4.0  # face sides a second
 _MAX_TRAVEL = 1.5  # face sides between two detections in one track
+
+
+def newcomer_search(landmarker: Landmarker) -> BoxDetector:
+    """A quick search of one video for clear faces. It does nothing if `landmarker` sees every frame whole anyway."""
+    if not isinstance(landmarker, LocalLandmarker):
+        return lambda frame: []
+    return IncrementalSearch(FaceSearch(_NEWCOMER_FACE, _QUICK_PROPOSAL, SURE_SCORE))
 
 
 class FaceTracker:
@@ -38,40 +50,46 @@ class FaceTracker:
         landmarker: Landmarker,
         refiner: Refiner | None = None,
         fitters: Sequence["FaceFitter"] = (),
-        detector: BoxDetector | None = None,
     ) -> None:
         """
         Args:
             landmarker: starts each track's landmarks, and follows them where no AAM does.
             refiner: decides on the landmarker's unconfirmed detections. Without one they are left out.
             fitters: an AAM for each person who has one.
-            detector: searches every frame. Each of its boxes joins a track, with or without landmarks. By default
-                a quick search watches for newcomers, unless the landmarker has to see every frame whole anyway.
         """
-        if detector is None and isinstance(landmarker, LocalLandmarker):
-            detector = IncrementalSearch(FaceSearch(ORDINARY_FACE, _QUICK_PROPOSAL, SURE_SCORE))
-        self._landmarker, self._refiner, self._fitters, self._detector = landmarker, refiner, fitters, detector
+        self._landmarker, self._refiner, self._fitters = landmarker, refiner, fitters
         self._tracks: list[Track] = []
-        self._track_numbers, self._frame_count = count(), 0
+        self._track_numbers, self._routine_at, self._swept_at = count(), -math.inf, -math.inf
         self._identities, self._ids = Identities(), dict[Track, int]()
         self._listed_ids = [0]  # the most recently seen first
         self._tried: set[Track] = set()  # box-only tracks for which the landmarker has been run
 
-    def __call__(self, frame: Frame) -> TrackedFrame:
+    def __call__(self, frame: Frame, boxes: list[FaceBox] | None = None) -> TrackedFrame:
+        """`boxes` are a detector's for this frame. Each joins a track, with or without landmarks.
+
+        By default they come from a `newcomer_search`.
+        """
         finder = LandmarkFinder(frame.image, self._landmarker, self._refiner)
-        routine, self._frame_count = self._frame_count % _FIND_EVERY_FRAMES == 0, self._frame_count + 1
+        routine = frame.time - self._routine_at > _ROUTINE_SECONDS
+        self._routine_at = frame.time if routine else self._routine_at
         recent = [track for track in self._tracks if frame.time - track.landmarks_at < _PATIENCE_SECONDS]
         for track in self._tracks:
             track.detected = None
             if track in recent or track.face.status != LOST:
                 track.step(finder, frame.time)
-        if self._detector:
-            self._add_boxes(self._detector(frame.image), frame.time)
-        if routine or self._may_lack_landmarks(recent):
-            self._add_landmarks(finder, frame.time)
+        self._add_boxes(self._detector(frame) if boxes is None else boxes, frame.time)
+        if (routine and self._is_sweep_due(frame)) or not isinstance(self._landmarker, LocalLandmarker):
+            self._swept_at = frame.time
+            self._add_landmarks(finder, frame.time, None)
+        elif places := self._places_to_try(recent, again=routine):
+            self._add_landmarks(finder, frame.time, places)
         self._tracks = _one_per_face([one for one in self._tracks if frame.time - one.seen_at < _PATIENCE_SECONDS])
         self._assign_ids(frame, refresh=routine)
         return self._report(frame)
+
+    @cached_property
+    def _detector(self) -> BoxDetector:
+        return newcomer_search(self._landmarker)
 
     def _add_boxes(self, boxes: list[FaceBox], time: float) -> None:
         """Each box joins the nearest track that can have reached it, or starts one."""
@@ -85,18 +103,27 @@ class FaceTracker:
         for row, box in enumerate(boxes):
             (matched.get(row) or self._new_track(box, time)).add_detection(box, time)
 
-    def _may_lack_landmarks(self, recent: list[Track]) -> bool:
-        """Whether it is worth running the landmarker on the whole of this frame."""
-        if not isinstance(self._landmarker, LocalLandmarker) or any(one.face.status == LOST for one in recent):
-            return True
-        return any(one not in self._tried for one in self._sure_without_landmarks())
+    def _is_sweep_due(self, frame: Frame) -> bool:
+        """Whether the landmarker is to look at the whole picture, for faces that the detector isn't sure of."""
+        interval = _ROUTINE_SECONDS * math.prod(frame.image.shape[:2]) / _SWEEP_PIXELS
+        return frame.time - self._swept_at > interval or all(one.face.status == LOST for one in self._tracks)
+
+    def _places_to_try(self, recent: list[Track], again: bool) -> list[FaceBox]:
+        """Where the landmarker is worth running: on faces that were just lost, and on sure boxes, once or `again`."""
+        untried = self._sure_without_landmarks() - (set() if again else self._tried)
+        return [one.place for one in self._tracks if one in untried or (one in recent and one.face.status == LOST)]
 
     def _sure_without_landmarks(self) -> set[Track]:
-        return {one for one in self._tracks if one.face.status == LOST and one.detected and one.detected.is_sure}
+        return {
+            one
+            for one in self._tracks
+            if one.face.status == LOST and one.detected and one.detected.is_sure and one.place.side >= _SMALLEST_BOX
+        }
 
-    def _add_landmarks(self, finder: LandmarkFinder, time: float) -> None:
-        """Each face that isn't being followed restarts the track at its place, or starts one."""
-        for found in finder.others([Detection(one.landmarks) for one in self._tracks if one.face.status != LOST]):
+    def _add_landmarks(self, finder: LandmarkFinder, time: float, places: list[FaceBox] | None) -> None:
+        """Each face at `places`, or anywhere, that isn't being followed restarts the track there, or starts one."""
+        followed = [Detection(one.landmarks) for one in self._tracks if one.face.status != LOST]
+        for found in finder.others(followed, places):
             place = FaceBox.round(found.points)
             nearby = (one for one in self._tracks if one.face.status == LOST and one.place.overlaps(place))
             track = min(nearby, key=lambda one: one.place.distance_to(place), default=None)

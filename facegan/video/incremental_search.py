@@ -1,69 +1,100 @@
-"""Searching every frame of a video for faces, but only where the picture has changed."""
+"""Searching every frame of a video for faces, but only where it shows something new."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 
-from facegan.landmarks.protocol import FaceBox
-from facegan.landmarks.search import FaceSearch, Region
+from facegan.io.video import Frame
+from facegan.landmarks.protocol import SURE_SCORE, FaceBox
+from facegan.landmarks.pyramid import Pyramid
+from facegan.landmarks.search import LIKELY_SCORE, FaceSearch
+from facegan.video.body import SIGNER_MEMORY_SECONDS, body_map, needed_score, signers_among
+from facegan.video.changes import SAMPLES_PER_FACE, ChangeDetector, Changes
 
-_BLOCK = 4  # pixels along the side of a block whose mean colour is compared
-_LEAST_CHANGE = 6  # levels of 255 in black
-_RELATIVE_CHANGE = 0.06  # of the brightness, in addition
-_LEAST_BLOCKS = 5  # of the 25 that a face of 20 pixels covers; fewer are noise
-_CARRIED_SCORE = 0.55  # a box that scored this is proposed again, even if the detector's first stage misses it
+_REFRESH_SECONDS = 0.9  # after which whatever has only moved is searched again; a cover reaches further back in time
+_CUT_SHARE = 0.3  # of the picture: with more of it new, whoever was there may be gone
+_FACE_RADIUS = 0.4  # of a sure face's side: nothing this near its centre is another face
 
 
 class IncrementalSearch:
     """Call it on each frame of one video in turn."""
 
     def __init__(self, search: FaceSearch) -> None:
-        self._search = search
-        self._searched: np.ndarray = np.empty((0, 0, 3), np.uint8)  # each block as it last was when it was searched
+        self._search, self._detectors = search, defaultdict[float, ChangeDetector](ChangeDetector)
         self._boxes: list[FaceBox] = []
+        self._recent_faces: list[tuple[float, FaceBox]] = []  # sure ones, each with when it was last seen
+        self._refreshed_at, self._size = -math.inf, (0, 0)
 
-    def __call__(self, image: np.ndarray) -> list[FaceBox]:
-        """What `FaceSearch` would find in `image`."""
-        changed, (height, width) = self._changed_blocks(image), image.shape[:2]
-        regions = [
-            (zoom, region)
-            for zoom in self._search.zooms(image)
-            for region in _regions(changed, self._search.margin(zoom), width, height)
-        ]
-        still, carried = [], []
-        for box in self._boxes:
-            (left, top), (right, bottom) = (
-                ((box.centre + np.array([[-0.5], [0.5]]) * box.side) / _BLOCK).clip(0).astype(int)
-            )
-            if not changed[top : bottom + 1, left : right + 1].any():
-                still.append(box)
-            elif box.score >= _CARRIED_SCORE:
-                carried.append(replace(box, score=0))
-        self._boxes = self._search.score(image, self._search.propose(image, regions) + carried, still)
+    def __call__(self, frame: Frame) -> list[FaceBox]:
+        """A box for each face in `frame`, and for each thing that may be one, as `FaceSearch` gives them."""
+        pyramid, refresh = Pyramid(frame.image), frame.time - self._refreshed_at >= _REFRESH_SECONDS
+        self._refreshed_at = frame.time if refresh else self._refreshed_at
+        if frame.image.shape[:2] != self._size:
+            self._boxes, self._recent_faces, self._size = [], [], frame.image.shape[:2]
+            self._detectors.clear()
+        changes = {
+            side: self._detectors[side](pyramid.scaled(SAMPLES_PER_FACE / side), refresh)
+            for side in self._search.levels(pyramid)
+        }
+        if changes[min(changes)].changed.mean() > _CUT_SHARE:
+            self._recent_faces = []
+        needed = partial(self._needed_score, frame.image)
+        kept, to_score = self._carried_over(changes, frame.image)
+        known = self._search.score(pyramid, to_score, kept, needed)
+        wanted = {side: _without_faces(own.unsearched, known, pyramid.size) for side, own in changes.items()}
+        wanted = {side: places for side, places in wanted.items() if places.any()}
+        # Someone may be seen behind the arms, so there the quick search of each frame is made good at each refresh.
+        bodies = body_map(pyramid.size, self._signers([box for box in known if box.is_sure]), with_arms=not refresh)
+        proposals = self._search.propose(pyramid, wanted, bodies)
+        rescored = [box for box in known if box.score >= LIKELY_SCORE and not any(box is other for other in kept)]
+        proposals = [box for box in proposals if not any(box.overlaps(other) for other in rescored)]
+        self._boxes = self._search.score(pyramid, proposals, known, needed)
+        self._remember_faces(frame.time)
         return self._boxes
 
-    def _changed_blocks(self, image: np.ndarray) -> np.ndarray:
-        """(H / 4, W / 4) uint8. A block is compared with its last search, so that a slow change adds up."""
-        size = [math.ceil(length / _BLOCK) for length in image.shape[1::-1]]
-        blocks = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        if blocks.shape != self._searched.shape:
-            self._searched, self._boxes = blocks, []
-            return np.ones(blocks.shape[:2], np.uint8)
-        allowed = cv2.convertScaleAbs(blocks, alpha=_RELATIVE_CHANGE, beta=_LEAST_CHANGE)
-        red, green, blue = cv2.split(cv2.subtract(cv2.absdiff(blocks, self._searched), allowed))
-        differs = cv2.max(red, cv2.max(green, blue)).clip(max=1)
-        changed = differs * (cv2.boxFilter(differs, -1, (5, 5), normalize=False) >= _LEAST_BLOCKS)
-        cv2.copyTo(blocks, changed, self._searched)
-        return changed
+    def _carried_over(self, changes: dict[float, Changes], image: np.ndarray) -> tuple[list[FaceBox], list[FaceBox]]:
+        """The last frame's boxes, moved with the picture: those that keep their scores, and those that do not."""
+        kept, to_score = [], []
+        for box in self._boxes:
+            changed, unsearched, motion = changes[max(side for side in changes if side <= max(box.side, min(changes)))]
+            block = image.shape[1] / changed.shape[1]
+            (left, top), (right, bottom) = (np.add(box.centre, [[-box.side / 2], [box.side / 2]]) / block).clip(0)
+            inside = np.s_[int(top) : int(bottom) + 1, int(left) : int(right) + 1]
+            if not changed[inside].size:  # it has left the frame
+                continue
+            moved = replace(box, centre=box.centre + block * motion[inside].mean((0, 1)))
+            is_likely = box.score >= LIKELY_SCORE and box.score >= self._needed_score(image, moved, [])
+            if is_likely and changed[inside].any():
+                to_score.append(replace(moved, score=min(box.score, SURE_SCORE)))
+            elif is_likely or not unsearched[inside].any():
+                kept.append(moved)
+        return kept, to_score
+
+    def _signers(self, sure: list[FaceBox]) -> list[FaceBox]:
+        """Among the faces that are `sure` in this frame, and those that lately were."""
+        earlier = (face for _, face in self._recent_faces if not any(map(face.overlaps, sure)))
+        return list(signers_among(dict(enumerate([*sure, *earlier]))).values())
+
+    def _needed_score(self, image: np.ndarray, box: FaceBox, sure: list[FaceBox]) -> float:
+        return max((needed_score(image, box, one) for one in self._signers(sure) if not box.overlaps(one)), default=0)
+
+    def _remember_faces(self, time: float) -> None:
+        sure = [box for box in self._boxes if box.is_sure]
+        self._recent_faces = [(time, box) for box in sure] + [
+            (then, box)
+            for then, box in self._recent_faces
+            if time - then < SIGNER_MEMORY_SECONDS and not any(map(box.overlaps, sure))
+        ]
 
 
-def _regions(changed: np.ndarray, margin: int, width: int, height: int) -> list[Region]:
-    """Rectangles that hold the `changed` blocks with `margin` pixels round them."""
-    reach = 2 * math.ceil(margin / _BLOCK) + 1
-    grown = cv2.boxFilter(changed, cv2.CV_32F, (reach, reach), normalize=False) > 0.5
-    rectangles = cv2.connectedComponentsWithStats(grown.view(np.uint8))[2][1:, :4] * _BLOCK
-    if rectangles[:, 2:].prod(1).sum() >= width * height:
-        return [Region(0, 0, width, height)]
-    return [Region(x, y, min(x + across, width), min(y + down, height)) for x, y, across, down in rectangles.tolist()]
+def _without_faces(places: np.ndarray, boxes: list[FaceBox], size: np.ndarray) -> np.ndarray:
+    """`places` (h, w), a map of a frame of `size`, with the middle of each sure face cleared."""
+    block = size[0] / places.shape[1]
+    for box in boxes:
+        if box.is_sure and (radius := int(_FACE_RADIUS * box.side / block - 1)) > 0:
+            cv2.circle(places, (box.centre // block).astype(int).tolist(), radius, (0,), cv2.FILLED)
+    return places

@@ -2,17 +2,22 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
+
+import torch
 
 from facegan.aam import AAM
 from facegan.errors import InputError, InputWarning
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.io.frame_folder import open_video
+from facegan.io.prefetch import prefetched
 from facegan.io.video import Frame, Video
 from facegan.landmarks.protocol import Landmarker
 from facegan.video.calibration import people_in
 from facegan.video.face_fitter import FaceFitter
-from facegan.video.face_tracker import BoxDetector, FaceTracker
+from facegan.video.face_tracker import BoxDetector, FaceTracker, newcomer_search
 from facegan.video.finder import Refiner
 from facegan.video.given_model import adapted
 from facegan.video.likeness import is_same_person, own_pictures, unlikeness
@@ -21,6 +26,8 @@ from facegan.video.records import TrackedFrame
 from facegan.video.selection import added, unoccluded
 from facegan.video.signer import MIN_PICTURES, Signer
 from facegan.video.smoothing import smooth_landmarks
+
+_SEARCH_AHEAD = 8  # frames; the search's cost varies much from one to the next
 
 
 class VideoPipeline:
@@ -58,7 +65,36 @@ class VideoPipeline:
 
         The profile's person comes first or, without a profile, the most prominent.
         """
-        people, known = people_in(video, self._landmarker, counted), self.profile()
+        with _one_torch_thread():
+            return self._fitters_for(people_in(video, self._landmarker, counted), video)
+
+    def follow(
+        self,
+        frames: Iterable[Frame],
+        fitters: Sequence[FaceFitter],
+        smooth: bool = True,
+        detector: BoxDetector | None = None,
+    ) -> Iterator[TrackedFrame]:
+        """Track `frames`. Searching and tracking each run a few frames ahead, on threads of their own.
+
+        Args:
+            frames: one video's, in order.
+            fitters: what `calibrate` gave.
+            smooth: whether to take the jitter out of the landmarks.
+            detector: finds the boxes that start tracks. By default it is a `newcomer_search`.
+        """
+        search = detector or newcomer_search(self._landmarker)
+        searched = prefetched(((frame, search(frame)) for frame in frames), _SEARCH_AHEAD)
+        tracker = FaceTracker(self._landmarker, self._refiner, fitters)
+        tracked = prefetched(_with_one_torch_thread(starmap(tracker, searched)))
+        return smooth_landmarks(tracked) if smooth else tracked
+
+    def profile(self) -> Signer | None:
+        """What the profile holds now, if there is one."""
+        return Signer.load(self._profile) if self._profile and self._profile.exists() else None
+
+    def _fitters_for(self, people: list[Signer], video: Video) -> list[FaceFitter]:
+        known = self.profile()
         if known:
             signers = [self._updated(known, people, video.path)]
             signers += [unoccluded(one).most_varied() for one in people]
@@ -72,21 +108,6 @@ class VideoPipeline:
             raise InputError(f"the model fits no face in {video.path}")
         return fitters
 
-    def follow(
-        self,
-        frames: Iterable[Frame],
-        fitters: Sequence[FaceFitter],
-        smooth: bool = True,
-        detector: BoxDetector | None = None,
-    ) -> Iterator[TrackedFrame]:
-        """Track `frames` with the `fitters` that `calibrate` gave. `detector` is as for `FaceTracker`."""
-        tracked = map(FaceTracker(self._landmarker, self._refiner, fitters, detector), frames)
-        return smooth_landmarks(tracked) if smooth else tracked
-
-    def profile(self) -> Signer | None:
-        """What the profile holds now, if there is one."""
-        return Signer.load(self._profile) if self._profile and self._profile.exists() else None
-
     def _updated(self, known: Signer, people: list[Signer], video: Path) -> Signer:
         """The profile, with the pictures of its own person if they are among `people`, from which they are removed."""
         assert self._profile is not None
@@ -98,3 +119,19 @@ class VideoPipeline:
         updated = added(known, own_pictures(known, people.pop(nearest))).most_varied()
         updated.save(self._profile)
         return updated
+
+
+def _with_one_torch_thread(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+    with _one_torch_thread():
+        yield from frames
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """An AAM's products are small, and torch's idle threads would spin on the cores that the other stages need."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

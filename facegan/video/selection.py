@@ -59,13 +59,17 @@ def unoccluded(signer: Signer, trusted: int = 0) -> Signer:
     errors = averaged(torch.from_numpy(signer.errors_mm))
     surest = errors <= (sure := errors.quantile(_SUREST))
     allowed = max(_LEAST_STEP, 2 * float(steps(surest)[surest].quantile(0.85)))
-    kept = grown(surest | (torch.arange(len(signer)) < trusted))
+    kept = grown(clear := surest | (torch.arange(len(signer)) < trusted))
 
     centred = textures - textures[kept].mean(0)
     modes, _ = principal_components(centred[kept], _MODES, "modes", _MODES)
     median, worst = patches(centred - centred @ modes.T @ modes)
     changed_evenly = averaged(worst / median.clamp(min=1e-6)) < _EVEN
-    return signer[grown(kept | (changed_evenly & (errors < _FAIRLY_SURE * sure))).numpy()]
+    kept = grown(kept | (changed_evenly & (errors < _FAIRLY_SURE * sure)))
+    # The pictures just before and after a hand's often have its edge in them.
+    beside = torch.nn.functional.pad(kept, (1, 1), value=True)
+    inner = kept & (clear | (beside[:-2] & beside[2:]))
+    return signer[(inner if inner.sum() >= MIN_PICTURES else kept).numpy()]
 
 
 def added(known: Signer, seen: Signer) -> Signer:

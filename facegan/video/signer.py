@@ -15,6 +15,7 @@ from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.window import Window
 from facegan.io.stored import StoredFormat
 from facegan.landmarks.protocol import GIVEN_ERROR_MM, Detection
+from facegan.landmarks.pyramid import Pyramid
 from facegan.video.face_fitter import FaceFitter
 from facegan.video.finder import Refiner
 from facegan.video.forehead import forehead
@@ -56,7 +57,8 @@ class Signer:
             0,
             PICTURE_SIZE,
         )
-        return cls(window.cut(image, mirror_edges=True)[None], window.from_photo(points)[None], np.array([error_mm]))
+        picture = Pyramid(image).cut(window, mirror_edges=True)
+        return cls(picture[None], window.from_photo(points)[None], np.array([error_mm]))
 
     @classmethod
     def joined(cls, parts: Sequence["Signer"]) -> "Signer":

@@ -114,6 +114,26 @@ def test_doubt_counts_as_a_face_except_on_the_signers_body(other, weight):
     assert [one.weight for one in evidence] == [1, weight]
 
 
+@pytest.mark.parametrize(
+    ("other", "is_skin", "weight"),
+    [
+        (box(296, 52, 21, 0.65), False, 0),  # a tuft of hair
+        (box(296, 52, 21, 0.65), True, 0),
+        (box(420, 300, 21, 0.8), False, 0),  # lettering on a sleeve
+        (box(420, 300, 21, 0.9), False, 1),
+        (box(420, 300, 21, 0.6), True, 0.1),  # someone far behind the signer
+        (box(420, 300, 21, 0.83), True, 1),
+    ],
+)
+def test_a_small_box_on_the_signer_counts_by_its_colour(other, is_skin, weight):
+    image, (x, y) = np.full((480, 640, 3), 120, np.uint8), other.centre.astype(int)
+    image[70:130, 290:350] = skin = (190, 140, 120)
+    image[y - 10 : y + 10, x - 10 : x + 10] = skin if is_skin else 200
+    boxes = (TrackedBox(0, SIGNER.box, 0), TrackedBox(1, other, None))
+    evidence = EvidenceWeigher(HandFinder())(image, 0, boxes, {0: TrackedFace("tracked")})
+    assert [one.weight for one in evidence] == [1, weight]
+
+
 def test_small_turned_cut_off_and_fleeting_faces_are_all_covered(reconstructor, portrait, film):
     person = Portrait(portrait, reconstructor(portrait)[0].landmarks[:, :2], 0)
     places = {

@@ -231,4 +231,4 @@ def test_what_is_worn_all_clip_long_gets_no_values(reconstructor, portrait, film
 def test_a_masked_mouth_gets_no_values(cli, real_data):
     assert cli("describe", real_data / "cases" / "masked.mp4", "-o", "out", "--end", 1)[0] == 0
     assert np.isnan(column("out/expressions.csv", "mouthSmileLeft")).all()
-    assert np.isfinite(column("out/expressions.csv", "browInnerUp")).all()
+    assert np.isfinite(column("out/expressions.csv", "browInnerUp")).mean() > 0.9

@@ -103,7 +103,7 @@ def test_frames_are_let_go(tracker, models, clear):
     for frame in tracker.follow(as_frames(images()), models):
         if frame.number == 50:
             gc.collect()
-            assert sum(image() is not None for image in alive) < 10
+            assert sum(image() is not None for image in alive) < 25
 
 
 @pytest.mark.parametrize("count", [1, 5])

@@ -1,0 +1,116 @@
+"""Where a signer's hair, clothes and hands can be, judged from their face. Detectors often take those for faces."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from facegan.geometry.window import turned_axes
+from facegan.landmarks.protocol import FaceBox
+from facegan.landmarks.search import LIKELY_SCORE
+
+Key = TypeVar("Key")
+SIGNER_MEMORY_SECONDS = 1.0  # for which a body is taken to stay after its face was last seen
+_SIGNER_SHARE = 0.7  # of the largest face's side: smaller ones are bystanders
+_SMALLEST_SIGNER = 40  # pixels
+# In sides of the signer's face box.
+_HEAD_HALF_WIDTH = 0.65
+_HEAD_HALF_HEIGHT = 0.8
+_HEAD_RISE = 0.15  # of the head's centre over the face's
+_TORSO_HALF_WIDTH = 0.9
+_ARMS_HALF_WIDTH = 2.0
+_BODY_TOP = 0.5
+_BODY_BOTTOM = 6.0
+_BESIDE_HEAD = 1.5  # where long hair and raised hands are
+_SMALLEST_HAND = 0.3
+_LARGEST_HAND = 1.2
+
+_COLOUR_FOOTAGE_REDNESS = 0.03  # of the signer's face, below which colour tells nothing
+_SKIN_REDNESS_SHARE = 0.35  # of the signer's own: a face of any skin in the same light is redder than this
+# The scores below which a box on a signer is taken for a part of them, however long it lasts.
+_COLOURLESS_SCORE = 0.84  # lettering, a print or hair
+_PRINT_SCORE = 0.84  # larger than a hand; a real face of that size is in front, and the detector is sure of it
+_HAND_SCORE = 0.7
+_SMALL_SCORE = 0.7  # on the head or the torso
+_BESIDE_HEAD_SCORE = 0.3
+_MAP_PIXEL = 8  # pixels of the frame
+
+HEAD = "head"
+TORSO = "torso"
+ARMS = "arms"  # beside the torso, where the background shows too
+
+
+def signers_among(faces: Mapping[Key, FaceBox]) -> dict[Key, FaceBox]:
+    """Those of `faces` that are large enough, beside the others, to be of people who are signing to the camera."""
+    smallest = max([_SMALLEST_SIGNER, *(_SIGNER_SHARE * box.side for box in faces.values())])
+    return {key: box for key, box in faces.items() if box.side >= smallest}
+
+
+def body_part(box: FaceBox, signer: FaceBox) -> str | None:
+    """The part of the person whose face is `signer` in which the centre of `box` lies, or None."""
+    x, y = ((box.centre - signer.centre) / signer.side).tolist()
+
+    def turned(angle: float) -> tuple[float, float]:
+        return x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
+
+    across, down = turned(signer.angle)
+    if math.hypot(across / _HEAD_HALF_WIDTH, (down + _HEAD_RISE) / _HEAD_HALF_HEIGHT) < 1:
+        return HEAD
+    across, down = turned(_body_angle(signer))
+    if abs(across) < _ARMS_HALF_WIDTH and _BODY_TOP < down < _BODY_BOTTOM:
+        return TORSO if abs(across) < _TORSO_HALF_WIDTH else ARMS
+    return None
+
+
+def body_map(size: np.ndarray, signers: Iterable[FaceBox], with_arms: bool) -> np.ndarray:
+    """(h, w) uint8: a coarse map of a frame of `size`, its width and height, with 1 on any `body_part` of `signers`."""
+    half_width = _ARMS_HALF_WIDTH if with_arms else _TORSO_HALF_WIDTH
+    parts = np.zeros(-(-size[::-1] // _MAP_PIXEL), np.uint8)
+    around = np.linspace(0, 2 * math.pi, 16, endpoint=False)
+    head = np.column_stack([_HEAD_HALF_WIDTH * np.cos(around), _HEAD_HALF_HEIGHT * np.sin(around) - _HEAD_RISE])
+    body = np.column_stack([np.array([-1, 1, 1, -1]) * half_width, np.repeat([_BODY_TOP, _BODY_BOTTOM], 2)])
+    for signer in signers:
+        for outline, angle in ((head, signer.angle), (body, _body_angle(signer))):
+            corners = signer.centre + signer.side * outline @ turned_axes(angle).T
+            cv2.fillConvexPoly(parts, (corners // _MAP_PIXEL).astype(np.int32), (1,))
+    return parts
+
+
+def needed_score(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:
+    """The least score at which `box` may be another's face and not a part of `signer`. It is 0 away from them."""
+    if (part := body_part(box, signer)) is None:
+        return _BESIDE_HEAD_SCORE if math.dist(box.centre, signer.centre) < _BESIDE_HEAD * signer.side else 0
+    if box.side > _LARGEST_HAND * signer.side:
+        return _PRINT_SCORE
+    if not has_skin_colour(image, box, signer):
+        return _COLOURLESS_SCORE
+    if may_be_hand(box, signer):
+        return _HAND_SCORE
+    return LIKELY_SCORE if part == ARMS else _SMALL_SCORE
+
+
+def may_be_hand(box: FaceBox, signer: FaceBox) -> bool:
+    """Whether `box` is large enough to be a hand of the person whose face is `signer`."""
+    return box.side > _SMALLEST_HAND * signer.side
+
+
+def has_skin_colour(image: np.ndarray, box: FaceBox, signer: FaceBox) -> bool:
+    """Whether `box` can be skin, in the light that the face `signer` is in. In grey footage, anything can."""
+    own = _redness(image, signer)
+    return own < _COLOUR_FOOTAGE_REDNESS or _redness(image, box) > _SKIN_REDNESS_SHARE * own
+
+
+def _body_angle(signer: FaceBox) -> float:
+    """A head tilts while the body stays upright, or lies on its side in a turned video."""
+    return round(signer.angle / (math.pi / 2)) * math.pi / 2
+
+
+def _redness(image: np.ndarray, box: FaceBox) -> float:
+    """The log of red over green in the middle of `box`."""
+    height, width, _ = image.shape
+    x, y = (int(min(max(at, 0), length - 1)) for at, length in zip(box.centre.tolist(), (width, height), strict=True))
+    reach = int(box.side / 4)
+    red, green, *_ = cv2.mean(image[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1])
+    return math.log((red + 10) / (green + 10))
