@@ -9,9 +9,11 @@ import numpy as np
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.face_view import FaceView
+from facegan.anonymize.footage import Footage
 from facegan.anonymize.hands_in_front import drawn_hands
 from facegan.anonymize.performance import Capture
 from facegan.anonymize.portraits import shipped_portraits
+from facegan.anonymize.shading import shading
 from facegan.anonymize.skin_light import EYES, SIZE, from_log, plain_skin, skin_light
 from facegan.describe.neutral import above_rest
 from facegan.geometry.filling import fill_gaps
@@ -19,9 +21,7 @@ from facegan.inference.layout import Layout
 from facegan.landmarks.mesh_regions import UPPER_LIP
 
 _MAX_SAMPLES = 32
-_CALMEST = 0.5  # the share of the samples that is used
-_DARKEST = 0.003  # the quantile of the pixels round a face that stands for black
-_MAX_HAZE = 0.3  # of the skin's brightness; with more, brows and lips would be hard to read
+_CALMEST = 0.3  # the share of the samples that is used
 _MAX_SMILE = 1.2  # an expression weight
 _HAND_MARGIN = 1.6  # times a finger's width
 
@@ -30,8 +30,7 @@ class _Sample(NamedTuple):
     shape: np.ndarray  # (478, 3) in the head frame
     weights: np.ndarray  # (52,)
     texture: np.ndarray  # (SIZE, SIZE, 3) float16 log colours, NaN where unseen
-    grain: float
-    black: np.ndarray  # (3,)
+    footage: Footage
     is_measured: bool
 
 
@@ -49,8 +48,7 @@ class BaselineSamples:
             seen = view.seen_texels(drawn_hands(view, _HAND_MARGIN)) > 0.9
             texture = np.where(seen[..., None], view.texture, np.nan).astype(np.float16)
             shape, weights = view.pose.invert(view.mesh), capture.performance.weights
-            black = np.quantile(view.pixels[::3, ::3], _DARKEST, axis=(0, 1))
-            self.kept.append(_Sample(shape, weights, texture, _grain(image, view), black, capture.is_measured))
+            self.kept.append(_Sample(shape, weights, texture, Footage.of(image, view), capture.is_measured))
         self._seen += 1
         if len(self.kept) > _MAX_SAMPLES:
             del self.kept[1::2]
@@ -63,8 +61,8 @@ class Baseline:
     texture: np.ndarray  # (SIZE, SIZE, 3) log colours; what was never seen is an average face's
     light: np.ndarray  # (SIZE, SIZE, 3): the same without its features
     eye_white: float  # grey levels
-    grain: float  # the standard deviation of the video's noise, in grey levels
-    haze: float  # the share of the skin's brightness that even black has in this footage
+    footage: Footage
+    held_smile: float  # the expression weight of the smile that `texture` shows
 
     @classmethod
     def of(cls, parts: Sequence[BaselineSamples], rest: np.ndarray, layout: Layout) -> "Baseline":
@@ -78,7 +76,10 @@ class Baseline:
         shape = np.median([samples[index].shape for index in calm], axis=0)
         held = np.tensordot(np.median(weights[calm], axis=0), layout.morphs[:, :68, :2], 1)
         shape[:, :2] -= atlas.from_landmarks @ held
-        shape[:, :2] -= _smile_in(shape, layout)
+        smile, is_smile = _smile(layout)
+        missed = _amount_of(smile, shape)  # the expression weights understate a smile that lasts the whole video
+        shape[:, :2] -= missed * smile
+        held_smile = min(_MAX_SMILE, missed + np.median(weights[calm], axis=0)[is_smile].mean())
 
         textures = np.ma.masked_invalid(np.array([sample.texture for sample in samples], np.float32))
         texture = np.ma.median(textures[calm], axis=0)
@@ -87,30 +88,21 @@ class Baseline:
         skin = seen * plain_skin()[..., None] + np.float32(1e-6) * seen
         light = skin_light(np.where(seen, texture.filled(0), fill_gaps(texture.filled(0) * skin, skin).clip(max=5.5)))
         average = cv2.resize(np.mean([one.features for one in shipped_portraits()], axis=0), (SIZE, SIZE))
+        light += shading(texture.filled(0) - light, average, seen[..., 0])
         filled = np.where(seen, texture.filled(0), light + average).astype(np.float32)
         eye_white = np.quantile(from_log(filled[atlas.distance_mm(EYES, SIZE) == 0]).min(1), 0.95)
-        grain, black = np.median([one.grain for one in samples]), np.median([one.black for one in samples])
-        haze = min(_MAX_HAZE, black / (from_log(light[SIZE // 2, SIZE // 2]).mean() + 1))
-        return cls(shape, filled, light, float(eye_white), float(grain), float(haze))
+        footage = Footage(*np.median([one.footage for one in samples], axis=0).tolist())
+        return cls(shape, filled, light, float(eye_white), footage, float(held_smile))
 
 
-def _smile_in(shape: np.ndarray, layout: Layout) -> np.ndarray:
-    """(478, 2): as much of a smile as parts the lips of `shape` from the average's.
+def _smile(layout: Layout) -> tuple[np.ndarray, list[bool]]:
+    """How a full smile moves the mesh (478, 2), and which of the expressions make it up."""
+    is_smile = [name.startswith("mouthSmile") for name in layout.expression_names]
+    return load_atlas().from_landmarks @ layout.morphs[is_smile, :68, :2].sum(0), is_smile
 
-    The expression weights understate a smile that lasts the whole video, and the donor must smile as widely.
-    """
-    atlas, is_smile = load_atlas(), [name.startswith("mouthSmile") for name in layout.expression_names]
-    smile = atlas.from_landmarks @ layout.morphs[is_smile, :68, :2].sum(0)
+
+def _amount_of(smile: np.ndarray, shape: np.ndarray) -> float:
+    """The weight of `smile` (478, 2) that best explains how the upper lip of `shape` differs from the average's."""
     lip = UPPER_LIP[[0, -1]].ravel()
-    mode, own = (points[lip] - points[lip].mean(0) for points in (smile, (shape - atlas.template)[:, :2]))
-    return smile * np.clip((mode * own).sum() / np.square(mode).sum(), 0, _MAX_SMILE)
-
-
-def _grain(image: np.ndarray, view: FaceView) -> float:
-    """From the finest detail on the face, by a median so that its features don't count."""
-    reach = max(2, round(view.window.side / 5))
-    left, top = (view.window.centre - reach).clip(0, np.array(image.shape[1::-1]) - 1).astype(int)
-    patch = image[top : top + 2 * reach, left : left + 2 * reach, 1].astype(np.float32)
-    second_difference = np.array([1, -2, 1], np.float32)
-    response = cv2.sepFilter2D(patch, -1, second_difference, second_difference)
-    return 1.48 * float(np.median(abs(response))) / 6  # the filter multiplies white noise by 6
+    mode, own = (points[lip] - points[lip].mean(0) for points in (smile, (shape - load_atlas().template)[:, :2]))
+    return float(np.clip((mode * own).sum() / np.square(mode).sum(), 0, _MAX_SMILE))

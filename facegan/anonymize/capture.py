@@ -16,6 +16,7 @@ from facegan.io.video import Frame
 
 _LOOK_BACK_FRAMES = 8
 _JITTER_MM = 0.5
+_SLOW_HAND_MM = 25  # the distance between one hand's centres in two frames
 
 CapturedFrame = tuple[Frame, dict[int, Capture]]  # by face id
 
@@ -32,7 +33,7 @@ class MotionCapture:
         for window in with_neighbours(self._sampled(self._measured(frames))):
             middle = window[RADIUS]
             assert middle is not None
-            yield [_smoothed(own, unbroken(window, partial(_mesh_of, key))) for key, own in middle[1].items()]
+            yield [_smoothed(own, unbroken(window, partial(_capture_of, key))) for key, own in middle[1].items()]
 
     def _measured(self, frames: Iterable[tuple[Frame, list[Performance]]]) -> Iterator[CapturedFrame]:
         recent = deque[CapturedFrame]()
@@ -66,11 +67,18 @@ class MotionCapture:
             yield frame.time, captures
 
 
-def _mesh_of(person: int, frame: tuple[float, dict[int, Capture]]) -> tuple[float, np.ndarray] | None:
+def _capture_of(person: int, frame: tuple[float, dict[int, Capture]]) -> tuple[float, Capture] | None:
     time, captures = frame
-    return (time, captures[person].mesh) if person in captures else None
+    return (time, captures[person]) if person in captures else None
 
 
-def _smoothed(capture: Capture, history: list[tuple[float, np.ndarray]]) -> Capture:
-    times, meshes = map(np.array, zip(*history, strict=True))
-    return replace(capture, mesh=steady(meshes, times, _JITTER_MM * capture.performance.pose.scale))
+def _smoothed(capture: Capture, history: list[tuple[float, Capture]]) -> Capture:
+    times, meshes = np.array([time for time, _ in history]), np.array([own.mesh for _, own in history])
+    per_mm = capture.performance.pose.scale
+    recent_hands = [
+        joints
+        for _, own in history
+        for joints in own.hands
+        if any(0 < np.linalg.norm((joints - now).mean(0)) < _SLOW_HAND_MM * per_mm for now in capture.hands)
+    ]
+    return replace(capture, mesh=steady(meshes, times, _JITTER_MM * per_mm), recent_hands=recent_hands)

@@ -11,18 +11,19 @@ from facegan.anonymize.baseline import Baseline
 from facegan.anonymize.face_view import Donor, FaceView
 from facegan.anonymize.hands_in_front import drawn_hands, hand_matte
 from facegan.anonymize.performance import Capture
-from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE
+from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE, to_log
 from facegan.geometry.filling import fill_gaps
 from facegan.landmarks import mesh_regions as regions
 
-_FEATURES = np.concatenate([*BROWS, np.ravel(EYES), regions.NOSE, LIPS.ravel()])
-_FEATHER_MM = 7  # inside the face's outline
+_FEATURES = np.concatenate([*BROWS, np.ravel(EYES), regions.UNDER_EYES[:, 1:].ravel(), regions.NOSE, LIPS.ravel()])
+_FEATHER_MM = 5  # inside the face's outline
 _FEATURES_FEATHER_MM = 6  # outside the features
 _OUTLINE_MM = 2  # the fade where a turned face has its features at the outline
 _HAIR_CONTRAST = (0.25, 0.5)  # in log colour: between these, a pixel goes from skin to hair
 _BEARD_MM = (35, 75)  # below the eyes: between these, hair comes to be taken for a beard, which is covered
-_LENS_BLUR_PIXELS = 0.45  # of the frame: footage is never as sharp as a drawing
-_FILL_SIZE = 48  # pixels across the copy in which colours are extended past the donor's outline
+_SEAM_BLUR_MM = 5
+_SEAM_CONTRAST = 0.3  # in log colour: what differs from the donor by much more is hair or background
+_FILL_SIZE = 48  # pixels across the copies in which colours are extended and matched
 _NOISE_SIZE = 512  # pixels across the tile from which grain is taken
 _NOISE_LEVELS = 32  # its standard deviation
 
@@ -39,21 +40,35 @@ def replace_face(
 ) -> Replacement:
     """Draws on `picture`. From the brows to the lips, nothing of it is left but the `original`'s hands."""
     view = FaceView.of(original, capture)
-    hands = hand_matte(view, person.texture)
+    hands = hand_matte(view, person.texture, person.light)
     colours, covered = donor.draw(view, hands > 0)
-    colours = cv2.GaussianBlur(_extended(colours, covered), (0, 0), _LENS_BLUR_PIXELS * view.canvas.zoom)
     opacity = _opacity(view, person) if capture.is_measured and donor.follows_mesh else _wide_opacity(view)
-    _paste(picture, view, colours, opacity * (1 - hands), person.grain)
+    colours = _matched_at_outline(_extended(colours, covered), view, hands)
+    _paste(picture, view, colours, opacity * (1 - hands), person.footage.grain)
     face = view.silhouette
     return Replacement(float(hands[face].mean()), float((drawn_hands(view, 0.5) & (hands < 0.5))[face].mean()))
 
 
 def _extended(colours: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """`colours` (C, C, 3) as uint8, with the pixels that aren't `covered` (C, C) filled from those round them."""
-    drawn, mask, small = cv2.convertScaleAbs(colours), covered.view(np.uint8), (_FILL_SIZE, _FILL_SIZE)
+    drawn, small = cv2.convertScaleAbs(colours), (_FILL_SIZE, _FILL_SIZE)
+    mask = cv2.erode(covered.view(np.uint8), np.ones((5, 5), np.uint8))  # the outermost pixels are blurred with black
     known = cv2.resize(mask, small, interpolation=cv2.INTER_NEAREST)[..., None].astype(np.float32)
     filled = fill_gaps(cv2.resize(drawn, small, interpolation=cv2.INTER_NEAREST) * known, known)
     return cv2.copyTo(drawn, mask, cv2.resize(cv2.convertScaleAbs(filled), mask.shape))
+
+
+def _matched_at_outline(colours: np.ndarray, view: FaceView, hands: np.ndarray) -> np.ndarray:
+    """uint8 `colours` (C, C, 3), tinted near the face's outline to meet the skin there without a seam."""
+    layers = (view.pixels, colours, view.inset_mm(view.silhouette), hands)
+    filmed, drawn, inset_mm, hidden = (_resized(layer, _FILL_SIZE) for layer in layers)
+    ratios = to_log(filmed) - to_log(drawn)
+    is_skin = (1 + np.square(ratios / _SEAM_CONTRAST).mean(2)) ** -3 * (1 - hidden)
+    weights = (is_skin * (inset_mm > 0.5) * (inset_mm < _FEATHER_MM + 1))[..., None]
+    sigma = _SEAM_BLUR_MM * view.pixels_per_mm * _FILL_SIZE / view.window.size
+    sums = cv2.GaussianBlur(np.dstack([ratios * weights, weights]), (0, 0), sigma)
+    gains = np.exp(sums[..., :3] / (sums[..., 3:] + 0.02))
+    return cv2.multiply(colours, _resized(gains, len(colours)), dtype=cv2.CV_8U)
 
 
 def _opacity(view: FaceView, person: Baseline) -> np.ndarray:

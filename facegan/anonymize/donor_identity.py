@@ -9,7 +9,7 @@ from scipy.stats import truncnorm
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.mesh_capture import MeshCapture
 from facegan.anonymize.portraits import TEXTURE_SIZE, Portrait, read_portrait, shipped_portraits
-from facegan.anonymize.skin_light import BROWS, LIPS
+from facegan.anonymize.skin_light import BROWS, EYES, LIPS
 from facegan.describe.unit_photos import main_face
 from facegan.errors import InputError
 from facegan.inference.reconstructor import Reconstructor
@@ -18,8 +18,7 @@ from facegan.landmarks import mesh_regions as regions
 
 MAX_SEED = 2**32
 _FORMAT = StoredFormat("donor", 2)  # format 1 also held a head model's coefficients, which are no longer used
-_CONCENTRATION = 0.15  # of the Dirichlet distribution: two or three portraits make up most of a mixture
-_BAND_CENTRES_MM = (5, 32, 58)  # below the eyes: where the eyes', the nose's and the mouth's mixtures hold alone
+_CONCENTRATION = 0.1  # of the Dirichlet distribution: one or two portraits make up most of a mixture
 _MAX_DEVIATIONS = 1.5
 # Standard deviations of the proportions, which averaging has taken out of the portraits.
 _EYE_SPACING_MM = 1.3  # of each eye from the midline
@@ -28,6 +27,13 @@ _NOSE_LENGTH_MM = 2.0
 _MOUTH_HEIGHT_MM = 1.5
 _NOSE_WIDTH = 0.05
 _MOUTH_WIDTH = 0.05
+_BROW_SLANT = 0.06  # radians
+_EYE_SLANT = 0.04  # radians
+_BROW_THICKNESS = 0.15
+_UPPER_LIP_THICKNESS = 0.12
+_LOWER_LIP_THICKNESS = 0.1
+_NOSE_TIP_MM = 1.2  # up or down
+_BROW_DARKENING = (0.1, 0.6)  # the range of what is added to their contrast, which averaging has blurred away
 _MAX_PHOTO_DEGREES = 20
 _MIN_PHOTO_EYE_PIXELS = 40  # between the outer corners
 _MAX_PHOTO_LIP_GAP_MM = 4
@@ -39,16 +45,17 @@ def fresh_seed() -> int:
 
 
 def random_portrait(seed: int) -> Portrait:
-    """An ordinary face: one mixture of the shipped portraits for the eyes, one for the nose and one for the mouth."""
+    """An ordinary face: a mixture of the shipped portraits, with proportions of its own."""
     random, portraits, atlas = np.random.default_rng(seed), shipped_portraits(), load_atlas()
-    mixtures = random.dirichlet(np.full(len(portraits), _CONCENTRATION), len(_BAND_CENTRES_MM))
-    shares = np.column_stack([np.interp(atlas.template[:, 1], _BAND_CENTRES_MM, own) for own in mixtures.T])  # (478, P)
-    shape = np.einsum("vp,pvc->vc", shares, [one.shape for one in portraits])
-    features = np.einsum("yxp,pyxc->yxc", atlas.spread(shares, TEXTURE_SIZE), [one.features for one in portraits])
+    mixture = random.dirichlet(np.full(len(portraits), _CONCENTRATION))
+    shape = np.tensordot(mixture, [one.shape for one in portraits], 1)
+    features = np.tensordot(mixture, [one.features for one in portraits], 1)
     modes = _proportion_modes(atlas.template)
     deviations = truncnorm.rvs(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, size=len(modes), random_state=random)
     shape[:, :2] += np.tensordot(deviations, modes, 1)
-    return Portrait(shape, features, mixtures[0] @ [one.iris for one in portraits])
+    in_brows = (1 - atlas.distance_mm(BROWS, TEXTURE_SIZE) / 3).clip(0, 1)[..., None]
+    features += random.uniform(*_BROW_DARKENING) * in_brows * features.mean(2, keepdims=True).clip(max=0)
+    return Portrait(shape, features, mixture @ [one.iris for one in portraits])
 
 
 def portrait_from_photo(model: Reconstructor, path: Path) -> Portrait:
@@ -80,8 +87,8 @@ def stored_seed(profile: Path, fresh: int) -> int:
 
 
 def _proportion_modes(template: np.ndarray) -> np.ndarray:
-    """(6, 478, 2): how far each point moves for one standard deviation of each proportion."""
-    x, none = template[:, 0], np.zeros(len(template))
+    """(12, 478, 2): how far each point moves for one standard deviation of each proportion."""
+    x, y, none = template[:, 0], template[:, 1], np.zeros(len(template))
 
     def near(points: np.ndarray, reach_mm: float) -> np.ndarray:
         gaps = np.linalg.norm(template[:, None, :2] - template[points.ravel(), :2], axis=2).min(1)
@@ -89,6 +96,8 @@ def _proportion_modes(template: np.ndarray) -> np.ndarray:
 
     eyes = near(np.append(regions.UPPER_LIDS, regions.LOWER_LIDS), 20) * np.tanh(x / 10)
     brows, nose, lips = near(np.concatenate(BROWS), 8), near(regions.NOSE[3:], 14), near(LIPS, 14)
+    below_brow = y - np.interp(abs(x), *_brow_line(template))
+    below_seam = y - np.interp(x, *template[regions.UPPER_LIP[0], :2].T)
     modes = [
         (_EYE_SPACING_MM * eyes, none),
         (none, _BROW_HEIGHT_MM * brows),
@@ -96,5 +105,17 @@ def _proportion_modes(template: np.ndarray) -> np.ndarray:
         (none, _MOUTH_HEIGHT_MM * lips),
         (_NOSE_WIDTH * x * nose, none),
         (_MOUTH_WIDTH * x * lips, none),
+        (none, _BROW_SLANT * (abs(x) - abs(x[BROWS[0]]).mean()) * brows),
+        (none, _EYE_SLANT * (abs(x) - abs(x[regions.EYE_CORNERS]).mean()) * near(np.ravel(EYES), 6)),
+        (none, _BROW_THICKNESS * below_brow * brows),
+        (none, _UPPER_LIP_THICKNESS * below_seam.clip(max=0) * near(LIPS, 5)),
+        (none, _LOWER_LIP_THICKNESS * below_seam.clip(0) * near(LIPS, 5)),
+        (none, _NOSE_TIP_MM * near(regions.NOSE[4:6], 9)),
     ]
     return np.array(modes).transpose(0, 2, 1)
+
+
+def _brow_line(template: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of a brow, from the inside outward: its distances from the midline, and its heights."""
+    middle = (template[regions.BROW_BOTTOMS[0, :1:-1]] + template[regions.BROW_TOPS[0, 4:0:-1]]) / 2
+    return abs(middle[:, 0]), middle[:, 1]

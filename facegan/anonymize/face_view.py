@@ -15,6 +15,7 @@ from facegan.geometry.raster import rasterize
 from facegan.geometry.window import Window
 
 _MARGIN = 1.15
+_LENS_BLUR_PIXELS = 0.45  # of the frame
 _MIN_SIZE = 128  # pixels across the crop, however small the face is in the frame
 _MAX_SIZE = 192  # pixels, of about 1 mm: masks and light need no more
 _MAX_CANVAS_SIZE = 416  # pixels: a portrait has no finer detail
@@ -54,6 +55,17 @@ class FaceView:
     @property
     def pixels_per_mm(self) -> float:
         return float(self.pose.scale)
+
+    @property
+    def filmed_pixel_mm(self) -> float:
+        """The size of one of the video's own pixels on the face."""
+        return self.window.zoom / self.pixels_per_mm
+
+    def softened(self, colours: np.ndarray, blur_mm: float = 0) -> np.ndarray:
+        """`colours` (C, C, 3) with at least a lens's blur: footage is never as sharp as a drawing."""
+        return cv2.GaussianBlur(
+            colours, (0, 0), max(_LENS_BLUR_PIXELS, blur_mm / self.filmed_pixel_mm) * self.canvas.zoom
+        )
 
     @cached_property
     def log_pixels(self) -> np.ndarray:

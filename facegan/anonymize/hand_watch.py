@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from facegan.anonymize.performance import Performance
 from facegan.landmarks.hands import HandFinder
@@ -11,7 +12,7 @@ from facegan.landmarks.protocol import Detection
 _DETECT_EVERY_FRAMES = 3  # a hand that is found late is followed back in time
 _MIN_HIDDEN_PLACES = 30  # on the tracker's map, for a search where the palm detector found nothing
 _REACH_SIDES = 1.1  # of the face, from its centre: hands further away aren't followed
-_SAME_HAND_SIDES = 0.15  # the mean distance between joints
+_SAME_HAND_SIDES = 0.1  # the median distance from a hand's joints to the nearest of another's
 
 
 class HandWatch:
@@ -44,7 +45,8 @@ class HandWatch:
 def _joined(known: Sequence[np.ndarray], others: Sequence[np.ndarray], face: Detection) -> list[np.ndarray]:
     hands = list(known)
     for joints in others:
-        is_new = all(np.linalg.norm(joints - hand, axis=1).mean() > _SAME_HAND_SIDES * face.side for hand in hands)
+        # One hand can be read in two ways, as a left and as a right, and the wrong one has a finger on the face.
+        is_new = all(np.median(cdist(joints, hand).min(1)) > _SAME_HAND_SIDES * face.side for hand in hands)
         if is_new and np.linalg.norm(joints - face.centre, axis=1).min() < _REACH_SIDES * face.side:
             hands.append(joints)
     return hands

@@ -1,6 +1,6 @@
 """What is kept of a face in one frame: enough to cover it and to act it out, and none of its pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -38,6 +38,7 @@ class Capture:
     mesh: np.ndarray  # (478, 3) in the image frame
     is_measured: bool  # if not, the mesh only follows the 68 landmarks
     hands: list[np.ndarray]  # the joints (21, 2) of each hand at the face
+    recent_hands: list[np.ndarray] = field(default_factory=list)  # the same in the frames just before and after
 
 
 def outline_of(face: Face, tracked: np.ndarray) -> np.ndarray:

@@ -60,4 +60,4 @@ class PhotoDonor:
         landmarks = window.from_photo(performance.pose.apply(shape.reshape(-1, 3) / _SHAPE_WEIGHT)[:, :2])
         colours, covered = self._chart.draw(texture.reshape(_SIZE, _SIZE, 3), landmarks, window.size)
         lit = colours * 255 * performance.light[0].clip(0) ** (1 / GAMMA)
-        return lit.clip(0, 255).astype(np.float32), covered
+        return view.softened(lit.clip(0, 255).astype(np.float32)), covered

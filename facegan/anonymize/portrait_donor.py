@@ -11,11 +11,15 @@ import numpy as np
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline
-from facegan.anonymize.eyes_and_mouth import draw_eye, draw_mouth, with_lids_shut
+from facegan.anonymize.brow_alignment import brow_corrections
+from facegan.anonymize.complexion import DARK_SKIN, matched_features
+from facegan.anonymize.eye_drawing import EyeColours, draw_eye, with_lids_like_other, with_lids_shut
 from facegan.anonymize.face_view import FaceView
+from facegan.anonymize.hands_in_front import within_reach
+from facegan.anonymize.mouth_drawing import draw_mouth
 from facegan.anonymize.portraits import TEXTURE_SIZE, Portrait
 from facegan.anonymize.retargeting import Retargeting
-from facegan.anonymize.skin_light import BROWS, EYES, SIZE, blurred, edge_distance_mm, from_log, plain_skin
+from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE, blurred, edge_distance_mm, from_log, plain_skin
 from facegan.geometry.raster import rasterize
 from facegan.landmarks import mesh_regions as regions
 
@@ -23,14 +27,15 @@ _LIGHT_BLUR_MM = 14
 _CREASE_BLUR_MM = 1.6
 _MAX_CREASE = 0.4  # in log colour
 _MAX_HIGHLIGHT = 0.12  # more would show the person's own creases, in negative, when they smooth out
+_SHADE_BLUR_MM = 4
+_MAX_SHADE = 0.3  # in log colour
 _PARTING_MM = (1, 6)
+_LASHES_MM = 3  # beyond the lids
+_LONG_LASHES_MM = 14
+_MAX_EYE_HIDDEN = 0.25  # of the texels round an eye; with more under a hand, its lids can't be measured
 _NOT_SKIN = (0.3, 0.55)  # in log colour: how much darker than skin such things are
 _PORTRAIT_WHITE = 190  # the grey level of the white of an eye, in a well-exposed photo
-_PORTRAIT_SATURATION = 0.45  # of skin in such a photo: the range of its log colours
-_MAX_SATURATION = 0.85
-_DARK_SKIN = (60, 110)  # grey levels: from dark skin to light
-_DARK_SKIN_SHINE = 2.0  # times the portrait's highlights, added to them
-_MIN_EYE_WHITE = (2.1, 1.12)  # times the brightness of each of those
+_MIN_EYE_WHITE = (2.1, 1.12)  # times the brightness of dark skin, and of light skin
 _SKIN_TINT = 0.3  # the share of the skin's hue that the white of an eye has
 
 
@@ -39,48 +44,64 @@ class PortraitDonor:
 
     def __init__(self, portrait: Portrait, person: Baseline) -> None:
         self._portrait, self._person = portrait, person
-        # In pale or grey footage, the portrait's lips would look painted.
-        saturation = np.clip(np.ptp(person.light[SIZE // 2, SIZE // 2]) / _PORTRAIT_SATURATION, 0, 1) * _MAX_SATURATION
-        grey = portrait.features.mean(2, keepdims=True)
-        # Skin shines as brightly whatever its colour, so highlights stand out more on dark skin.
-        shine = np.interp(from_log(person.light[SIZE // 2, SIZE // 2]).mean(), _DARK_SKIN, (_DARK_SKIN_SHINE, 0))
-        features = grey + np.float32(saturation) * (portrait.features - grey) + np.float32(shine) * grey.clip(0)
-        features = np.maximum(features, np.log(person.haze + (1 - person.haze) * np.exp(features)))
+        features = matched_features(portrait, person)
         self._features_at = cache(lambda size: cv2.resize(features, (size, size), interpolation=cv2.INTER_AREA))
         # Where hair or spectacles lie on the face at rest, their moving would show as a bright patch.
         darker = (person.light - person.texture).mean(2, keepdims=True)
-        self._crease_mask = _away_from_eyes() * np.interp(darker, _NOT_SKIN, (1, 0)).astype(np.float32)
+        is_bare = np.interp(darker, _NOT_SKIN, (1, 0)).astype(np.float32)
+        self._crease_mask = _away_from_eyes() * is_bare
+        self._is_skin = is_bare[..., 0] * (load_atlas().distance_mm([*EYES, *BROWS], SIZE) > 0)
         self._retarget = Retargeting(person.shape, portrait.shape)
 
     def draw(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        atlas, canvas = load_atlas(), view.canvas
-        filmed_per_mm = view.pixels_per_mm / view.window.zoom
-        per_mm = filmed_per_mm * canvas.zoom
-        shape = with_lids_shut(self._retarget(view.pose.invert(view.mesh), filmed_per_mm))
+        atlas, canvas, seen = load_atlas(), view.canvas, view.seen_texels(hands)
+        per_mm, own_shape = canvas.zoom / view.filmed_pixel_mm, view.pose.invert(view.mesh)
+        if view.capture.is_measured:
+            own_shape[:, :2] += brow_corrections(view.texture, self._person.texture, seen)
+        hidden = [1 - seen[eye].mean() for eye in _eye_texels()]
+        if max(hidden) > _MAX_EYE_HIDDEN:  # or a hand would make a wink
+            own_shape = with_lids_like_other(own_shape, int(np.argmax(hidden)))
+        shape = with_lids_shut(self._retarget(own_shape))
         mesh = canvas.from_photo(view.window.to_photo(view.pose.apply(shape)))
-        light, creases = self._light_and_creases(view, hands)
+        light, creases = self._light_and_creases(view, seen)
         texels = int(np.clip(1.3 * per_mm * atlas.side_mm // 32 * 32, SIZE, TEXTURE_SIZE))
         texture = from_log(cv2.resize(light + creases, (texels, texels)) + self._features_at(texels))
         raster = rasterize(mesh, atlas.triangles, canvas.size, canvas.size)
         colours = _sampled(texture, raster.interpolate(self._features_uv(shape), atlas.triangles))
         for side in range(2):
-            lid = from_log(_sampled(light, atlas.uv[None, regions.IRISES[side, :1]])[0, 0]) + 1
-            least = lid.mean() * np.interp(lid.mean(), _DARK_SKIN, _MIN_EYE_WHITE)
-            white = max(self._person.eye_white, least) * (lid / lid.mean()) ** _SKIN_TINT
-            iris, black = self._portrait.iris * white / _PORTRAIT_WHITE, self._person.haze * lid
-            draw_eye(colours, mesh, side, per_mm, white, iris, black)
-        draw_mouth(colours, mesh, per_mm, view)
+            draw_eye(colours, mesh, side, per_mm, self._eye_colours(light, side))
+        colours = view.softened(colours, self._person.footage.blur_mm)
+        draw_mouth(colours, mesh, per_mm, view)  # it comes from the footage, which is soft already
         return colours, raster.triangle >= 0
 
-    def _light_and_creases(self, view: FaceView, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _eye_colours(self, light: np.ndarray, side: int) -> EyeColours:
+        lid = from_log(_sampled(light, load_atlas().uv[None, regions.IRISES[side, :1]])[0, 0]) + 1
+        least = lid.mean() * np.interp(lid.mean(), DARK_SKIN, _MIN_EYE_WHITE)
+        white = max(self._person.eye_white, least) * (lid / lid.mean()) ** _SKIN_TINT
+        return EyeColours(white, self._portrait.iris * white / _PORTRAIT_WHITE, self._person.footage.haze * lid)
+
+    def _light_and_creases(self, view: FaceView, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both are log colours (SIZE, SIZE, 3)."""
-        seen, change = view.seen_texels(hands), view.texture - self._person.texture
+        change = view.texture - self._person.texture
         weights = seen * plain_skin()
         overall = np.median(change[weights > 0.5], axis=0) if (weights > 0.5).any() else np.zeros(3, np.float32)
         weights /= (1 + np.square((change - overall) / 0.3).mean(2)) ** 2  # hair and background aren't light
         broad = overall + blurred(change - overall, weights, _LIGHT_BLUR_MM, prior=0.01)
         fine = blurred((change - broad).clip(-_MAX_CREASE, _MAX_HIGHLIGHT), seen, _CREASE_BLUR_MM, prior=0.05)
-        fine *= self._crease_mask
+        # Long lashes reach past any margin round the eyes, and are far darker than a crease.
+        is_lash = ((self._person.light + broad - view.texture)[..., 1] > _NOT_SKIN[1]) & _round_eyes()
+        lashes = cv2.GaussianBlur(cv2.dilate(is_lash.astype(np.float32), np.ones((5, 5), np.uint8)), (0, 0), 1)
+        # Over the eyes and brows, the change is that of the skin round them: lowered brows shade the eyes.
+        shade = (change - broad).clip(-_MAX_SHADE, _MAX_SHADE)
+        shade = blurred(shade, seen * (1 - lashes) * self._is_skin, _SHADE_BLUR_MM, prior=0.02) * _inward()
+        fine = shade + (fine - shade) * self._crease_mask * (1 - lashes[..., None])
+        fine += _away_from_mouth() * (fine.mean(2, keepdims=True) - fine)
+        if view.capture.hands:  # a blurred or faint finger that the hand model missed still shows in the ratio
+            reach = view.unwrap(within_reach(view)) * seen * _finger_ground() * self._is_skin * (1 - lashes)
+            ratio = (change - broad).clip(-_MAX_CREASE, _MAX_CREASE)
+            # It is as soft as the footage already, and will be softened again with the donor.
+            ratio += ratio - blurred(ratio, seen, self._person.footage.blur_mm + 0.1)
+            fine += (ratio - fine) * reach[..., None]
         # On a mesh that is only roughly in place, the person's features wouldn't cancel.
         return self._person.light + broad, fine * view.capture.is_measured
 
@@ -102,8 +123,38 @@ class PortraitDonor:
 @cache
 def _away_from_eyes() -> np.ndarray:
     """(SIZE, SIZE, 1). The person's eyes and brows never cancel exactly, so they are left out."""
-    away_mm = load_atlas().distance_mm([*EYES, *BROWS], SIZE)
-    return (np.interp(away_mm, (1, 5), (0, 1)) * (edge_distance_mm() / 14).clip(0, 1))[..., None].astype(np.float32)
+    away_mm = np.minimum(load_atlas().distance_mm(EYES, SIZE) - _LASHES_MM, load_atlas().distance_mm(BROWS, SIZE))
+    return np.interp(away_mm, (1, 5), (0, 1))[..., None].astype(np.float32) * _inward()
+
+
+@cache
+def _away_from_mouth() -> np.ndarray:
+    """(SIZE, SIZE, 1). Only there may a change of colour be a tongue; elsewhere it is the video's noise."""
+    return np.interp(load_atlas().distance_mm([LIPS], SIZE), (12, 20), (0, 1))[..., None].astype(np.float32)
+
+
+@cache
+def _finger_ground() -> np.ndarray:
+    """(SIZE, SIZE) from 0 to 1: where the person's features are too faint to show in a sharp ratio image."""
+    openings = [np.append(regions.UPPER_LIDS[side, 0], regions.LOWER_LIDS[side, 0]) for side in range(2)]
+    away_mm = load_atlas().distance_mm([*openings, LIPS, regions.NOSE[4:]], SIZE)
+    return (np.interp(away_mm, (1, 4), (0, 1)) * (edge_distance_mm() / 3).clip(0, 1)).astype(np.float32)
+
+
+@cache
+def _inward() -> np.ndarray:
+    """(SIZE, SIZE, 1): from 0 at the face's outline, where hair comes and goes, to 1."""
+    return (edge_distance_mm() / 14).clip(0, 1)[..., None]
+
+
+@cache
+def _eye_texels() -> list[np.ndarray]:
+    return [load_atlas().distance_mm([eye], SIZE) == 0 for eye in EYES]
+
+
+@cache
+def _round_eyes() -> np.ndarray:
+    return load_atlas().distance_mm(EYES, SIZE) < _LONG_LASHES_MM
 
 
 def _sampled(texture: np.ndarray, uv: np.ndarray) -> np.ndarray:

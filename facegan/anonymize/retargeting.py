@@ -11,12 +11,10 @@ from facegan.landmarks import mesh_regions as regions
 _LIPS = (regions.UPPER_LIP, regions.LOWER_LIP)
 _UPPER_LIP_SHARE = 0.75  # of the mouth's place, since the upper lip doesn't move with the jaw
 _MAX_LIP_SWELLING = 1.2
-# The mesh model reads about three quarters of an iris's movement across, and less of its movement up and down.
-_GAZE_GAIN = np.array([1.33, 1.5, 1])
+# The mesh model reads about two thirds of an iris's movement, whether that is drawn or found by its darkness.
+_GAZE_GAIN = np.array([1.45, 1.5, 1])
 _IRIS_FROM_CORNERS_MM = np.array([0, -1.9, 0])  # in a level gaze
-# It reads 78% of the brows' movement on a face 60 pixels wide, and 86% at twice that.
-_BROW_PIXELS_PER_MM = (0.4, 0.8, 1.4)
-_BROW_GAINS = (1.28, 1.16, 1)
+_LIP_THINNING = 1.5  # stretched lips thin by this power of the mouth's width
 _PINNED = np.unique(np.concatenate(
     [regions.OVAL, regions.NOSE, *BROWS, LIPS.ravel(), regions.UPPER_LIDS.ravel(), regions.LOWER_LIDS.ravel()]
 ))  # fmt: skip
@@ -42,24 +40,37 @@ class Retargeting:
             :, None
         ]
         spans = [np.linalg.norm(np.subtract(*shape[regions.EYE_CORNERS[:, 0]])) for shape in (donor, person)]
-        self._person, self._size = person, spans[0] / spans[1]  # a mouth opens in proportion to the features
+        self._size = spans[0] / spans[1]  # a mouth opens, and brows rise, in proportion to the features
+        self._person, self._donor = person, donor
         self._offsets, self._thicknesses = offsets, [_thickness(person, lip) for lip in _LIPS]
 
-    def __call__(self, person: np.ndarray, pixels_per_mm: float) -> np.ndarray:
-        """The person's mesh (478, 3) in the head frame -> the donor's. `pixels_per_mm` is their size as filmed."""
+    def __call__(self, person: np.ndarray) -> np.ndarray:
+        """The person's mesh (478, 3) in the head frame -> the donor's."""
         offsets = self._offsets.copy()
         for lip, at_rest in zip(_LIPS, self._thicknesses, strict=True):  # pressed lips thin out by the same share
             share, middle = np.clip(_thickness(person, lip) / at_rest, 0, _MAX_LIP_SWELLING), lip[:, 1:-1]
             offsets[middle] = offsets[middle[0]] + share * (offsets[middle] - offsets[middle[0]])
         offsets[regions.LOWER_LIP] += (self._size - 1) * (person[regions.LOWER_LIP[0]] - person[regions.UPPER_LIP[0]])
-        extra = np.interp(pixels_per_mm, _BROW_PIXELS_PER_MM, _BROW_GAINS) - 1
         for brow, corners in zip(BROWS, regions.EYE_CORNERS, strict=True):
-            moved = (person - self._person)[:, 1]
-            offsets[brow, 1] += extra * (moved[brow] - moved[corners].mean())
+            moved = person - self._person
+            offsets[brow] += (self._size - 1) * (moved[brow] - moved[corners].mean(0))
         eye_centres = person[regions.EYE_CORNERS].mean(1)
         looks = person[regions.IRISES[:, 0]] - eye_centres - _IRIS_FROM_CORNERS_MM
         offsets[regions.IRISES] += (looks * (_GAZE_GAIN - 1))[:, None].mean(0)
-        return person + offsets
+        return self._with_stretched_lips(person + offsets)
+
+    def _with_stretched_lips(self, shape: np.ndarray) -> np.ndarray:
+        """Someone who smiles throughout has thin lips even in their baseline, so the thinning can't all be measured."""
+        stretch = max(1, _mouth_width(shape) / _mouth_width(self._donor))
+        for lip in _LIPS:
+            most = _thickness(self._donor, lip) * np.interp(stretch, (1, 1.1), (_MAX_LIP_SWELLING, 1))
+            share, middle = min(1, most / stretch**_LIP_THINNING / _thickness(shape, lip)), lip[:, 1:-1]
+            shape[middle] = shape[middle[0]] + share * (shape[middle] - shape[middle[0]])
+        return shape
+
+
+def _mouth_width(shape: np.ndarray) -> float:
+    return float(np.linalg.norm(np.subtract(*shape[regions.UPPER_LIP[-1, [0, -1]], :2])))
 
 
 def _thickness(shape: np.ndarray, lip: np.ndarray) -> float:

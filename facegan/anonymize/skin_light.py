@@ -13,9 +13,9 @@ EYES = [np.concatenate([regions.UPPER_LIDS[side, :2], regions.LOWER_LIDS[side, :
 BROWS = [np.append(regions.BROW_BOTTOMS[side, 2:], regions.BROW_TOPS[side, 1:-1]) for side in range(2)]
 LIPS = np.concatenate([regions.UPPER_LIP, regions.LOWER_LIP])
 _BLACK = 10  # grey levels that are added before taking logarithms, so that noise in the dark stays small
-_CENTRAL_BLUR_MM = 24
+CENTRAL_BLUR_MM = 40
 _EDGE_BLUR_MM = 7
-_EDGE_MM = 22  # the width of the band over which one blur gives way to the other
+_EDGE_MM = 18  # the width of the band over which one blur gives way to the other
 _SKIN_SPREAD = 0.3  # in log colour: what differs from the skin round it by much more is hair, or spectacles
 
 
@@ -33,8 +33,9 @@ def skin_light(texture: np.ndarray) -> np.ndarray:
     light = np.median(texture[(skin > 0.5) & (inset_mm > _EDGE_MM)], axis=0)
     for spread in (2 * _SKIN_SPREAD, _SKIN_SPREAD):
         weights = skin / (1 + np.square((texture - light) / spread).mean(2)) ** 3
-        light = blurred(texture, weights, _CENTRAL_BLUR_MM)
+        light = blurred(texture, weights, CENTRAL_BLUR_MM)
     at_edge = (1 - inset_mm / _EDGE_MM).clip(0, 1)[..., None]
+    at_edge = at_edge**2 * (3 - 2 * at_edge)  # or the band's inner edge would show as a line
     return light + at_edge * blurred(texture - light, weights, _EDGE_BLUR_MM, prior=0.02)
 
 

@@ -40,9 +40,14 @@ class Window:
         return matrix
 
     def cut(
-        self, image: np.ndarray, mirror_edges: bool = False, most_samples: int = 16, through: np.ndarray | None = None
+        self,
+        image: np.ndarray,
+        mirror_edges: bool = False,
+        most_samples: int = 16,
+        through: np.ndarray | None = None,
+        repeat_edges: bool = False,
     ) -> np.ndarray:
-        """(H, W, 3) uint8 -> (size, size, 3). Beyond the photo it is black, or the photo's reflection.
+        """(H, W, 3) uint8 -> (size, size, 3). Beyond the photo it is black, or the photo's reflection or last pixels.
 
         For a window on another view of `image`, `through` (3, 3) is the homography from that view to `image`.
         """
@@ -51,7 +56,7 @@ class Window:
         samples = Window(self.centre, self.side, self.angle, self.size * fine).matrix()
         warp, matrix = (cv2.warpAffine, samples[:2]) if through is None else (cv2.warpPerspective, through @ samples)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        border = cv2.BORDER_REFLECT if mirror_edges else cv2.BORDER_CONSTANT
+        border = cv2.BORDER_REFLECT if mirror_edges else cv2.BORDER_REPLICATE if repeat_edges else cv2.BORDER_CONSTANT
         sampled = warp(image, matrix, (self.size * fine,) * 2, flags=flags, borderMode=border)
         return cv2.resize(sampled, (self.size, self.size), interpolation=cv2.INTER_AREA)
 

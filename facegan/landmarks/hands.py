@@ -13,7 +13,8 @@ from facegan.landmarks.litert import LiteModel
 WRIST = 0
 KNUCKLES = [5, 9, 13, 17]
 FINGERS = np.arange(1, 21).reshape(5, 4)  # from the thumb, each from its root to its tip
-_FINGER_MM = 21
+_PALM_AND_FIRST_JOINTS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
+FINGER_MM = 21
 _WRIST_MM = 50
 _PRESENT = 0.5  # the hand model's presence score, on a window from the palm detector
 _PRESENT_UNDETECTED = 0.6  # on a window that no palm was detected in
@@ -64,7 +65,7 @@ class HandFinder:
         return any(self._look(image, window)[0] > _CERTAIN for window in windows)
 
     def _look(self, image: np.ndarray, window: Window) -> tuple[float, np.ndarray]:
-        joints, presence, *_ = self._model(window.cut(image, most_samples=2))
+        joints, presence, *_ = self._model(window.cut(image, most_samples=2, repeat_edges=True))
         return presence.item(), window.to_photo(joints.reshape(-1, 3)[:, :2] - 0.5)
 
     def _round_palm(self, palm: Box) -> Window:
@@ -72,9 +73,12 @@ class HandFinder:
         return Window(palm.centre - turned_axes(angle)[:, 1] * palm.side / 2, 2.6 * palm.side, angle, self._model.size)
 
     def _round_joints(self, joints: np.ndarray) -> Window:
-        low, high = joints.min(0), joints.max(0)
-        angle = angle_of_down(joints[WRIST] - joints[KNUCKLES].mean(0))
-        return Window((low + high) / 2, 1.9 * float((high - low).max()), angle, self._model.size)
+        """The window that the model was trained with. It leaves out the fingertips, so that its size is steady."""
+        angle = angle_of_down(joints[WRIST] - joints[[5, 9, 9, 13]].mean(0))
+        upright = joints[_PALM_AND_FIRST_JOINTS] @ (axes := turned_axes(angle))
+        low, high = upright.min(0), upright.max(0)
+        centre = axes @ ((low + high) / 2 - [0, 0.1 * (high - low)[1]])
+        return Window(centre, 2 * float((high - low).max()), angle, self._model.size)
 
 
 def draw_hand(mask: np.ndarray, joints: np.ndarray, pixels_per_mm: float) -> None:
@@ -83,6 +87,6 @@ def draw_hand(mask: np.ndarray, joints: np.ndarray, pixels_per_mm: float) -> Non
     forearm = np.array([wrist, 2.2 * wrist - 1.2 * joints[KNUCKLES].mean(0)])
     palm = cv2.convexHull(joints[[WRIST, 1, 2, *KNUCKLES]].astype(np.float32))[:, 0]
     cv2.fillConvexPoly(mask, palm.round().astype(np.int32), (1,))
-    for paths, width in (([*joints[FINGERS], np.vstack([palm, palm[:1]])], _FINGER_MM), ([forearm], _WRIST_MM)):
+    for paths, width in (([*joints[FINGERS], np.vstack([palm, palm[:1]])], FINGER_MM), ([forearm], _WRIST_MM)):
         lines = [path.round().astype(np.int32) for path in paths]
         cv2.polylines(mask, lines, False, (1,), max(1, round(width * pixels_per_mm)))

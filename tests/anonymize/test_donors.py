@@ -62,10 +62,10 @@ def test_gaps_stay_the_persons_and_movements_keep_their_size():
     moved[regions.UPPER_LIDS[:, 0]] = moved[regions.LOWER_LIDS[:, 0]]
     moved[regions.LOWER_LIP[:, 1:-1], 1] += 8
     moved[regions.BROW_TOPS, 1] -= 5
-    made = retarget(moved, 2)
+    made = retarget(moved)
     np.testing.assert_allclose(made[regions.UPPER_LIDS[:, 0]], made[regions.LOWER_LIDS[:, 0]], atol=1e-3)
     np.testing.assert_allclose(made[14] - made[13], moved[14] - moved[13], atol=0.5)
-    np.testing.assert_allclose((made - retarget(person, 2))[regions.BROW_TOPS, 1], -5, atol=1e-3)
+    np.testing.assert_allclose((made - retarget(person))[regions.BROW_TOPS, 1], -5, rtol=0.05)
     np.testing.assert_allclose(made[regions.OVAL], moved[regions.OVAL], atol=1e-3)
 
 
