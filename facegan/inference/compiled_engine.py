@@ -39,6 +39,7 @@ class CompiledEngine:
         self._generator: Generator | None = None
         self._model = model = _compiled(self._checkpoint)
         self.image_size, self.can_see = model.image_size, "locator" in model.graphs
+        self.has_encoder = bool(model.encoder)
         self._tensors = stored_tensors(self._weights, model.encoder)
         shared = {name: one.read(self._tensors) for name, one in model.layout.items() if isinstance(one, Reference)}
         self.layout = Layout(**{**model.layout, **shared})

@@ -21,6 +21,7 @@ _CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 class Engine(Protocol):
     image_size: int
     can_see: bool  # whether the generator has a locator, and so can correct its landmarks
+    has_encoder: bool  # a frozen pretrained one, which takes most of its time
     device: str
     layout: Layout
 

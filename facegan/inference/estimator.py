@@ -44,10 +44,25 @@ class Estimator:
     def __call__(self, seen: Sequence[Seen], focals_px: Sequence[float | None] | None = None) -> list[Face]:
         """A face for each of `seen`. `focals_px` are their photos' focal lengths, for a model that has a camera."""
         focals = focals_px if focals_px and self.layout.is_dense else [None] * len(seen)
-        batches = (slice(start, start + _BATCH) for start in range(0, len(seen), _BATCH))
-        return [face for batch in batches for face in self._estimate(seen[batch], focals[batch])]
+        return [face for batch in _batches(seen) for face in self._estimate(seen[batch], focals[batch])]
+
+    def locate(self, seen: Sequence[Seen]) -> list[Detection]:
+        """The first stage's landmarks for each of `seen`, with the error that it expects of the mesh. It is quick."""
+        located = []
+        for batch in _batches(seen):
+            framings, inputs = self._inputs(seen[batch], [None] * len(seen[batch]))
+            results = zip(framings, *self.engine.locate(*inputs[:3]), strict=True)
+            located += [Detection(framing.crop.to_photo(points), float(error)) for framing, points, error in results]
+        return located
 
     def _estimate(self, seen: Sequence[Seen], focals_px: Sequence[float | None]) -> list[Face]:
+        framings, inputs = self._inputs(seen, focals_px)
+        photos = (photo for photo, _ in seen)
+        return [self._face(*own) for own in zip(photos, framings, *self.engine(*inputs), strict=True)]
+
+    def _inputs(
+        self, seen: Sequence[Seen], focals_px: Sequence[float | None]
+    ) -> tuple[list[_Framing], list[np.ndarray]]:
         photos, points = [image for image, _ in seen], self._landmarks([detection for _, detection in seen])
         framings = list(map(self._framing, photos, points, focals_px))
         inputs = [
@@ -59,7 +74,7 @@ class Estimator:
             inputs.append(
                 np.array([camera.focal_px * crop.zoom if camera else 0 for crop, _, camera in framings], np.float32)
             )
-        return [self._face(*own) for own in zip(photos, framings, *self.engine(*inputs), strict=True)]
+        return framings, inputs
 
     def _framing(self, photo: np.ndarray, landmarks: np.ndarray, focal_px: float | None) -> _Framing:
         crop = Crop.around(landmarks, self.engine.image_size)
@@ -93,3 +108,7 @@ class Estimator:
         points = [detection.points.astype(np.float64) for detection in detections]
         slides = zip(points, detections, strict=True)
         return np.stack([self.layout.sliding_jaw.fixed(own) if found.may_slide else own for own, found in slides])
+
+
+def _batches(seen: Sequence[Seen]) -> list[slice]:
+    return [slice(start, start + _BATCH) for start in range(0, len(seen), _BATCH)]

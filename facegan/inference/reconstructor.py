@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +13,16 @@ from facegan.errors import InputError, require_within
 from facegan.facemodel.given_landmarks import repair_landmarks
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.inference.engine import Engine, open_engine
-from facegan.inference.estimator import Estimator, Seen
+from facegan.inference.estimator import Estimator
 from facegan.inference.face import Face
 from facegan.inference.fusion import fuse_faces
+from facegan.inference.recognition import recognised_faces, shows_face
 from facegan.inference.view_selection import views_of_one_person
 from facegan.io.focal_length import exif_focal_px
 from facegan.io.images import ImageLike, as_rgb
 from facegan.io.landmark_files import checked_landmarks, read_landmarks
 from facegan.landmarks.catalogue import load_landmarker, require_landmarker
-from facegan.landmarks.protocol import Detection, Landmarker
+from facegan.landmarks.protocol import Detection, Landmarker, QuickLandmarker
 from facegan.networks.weights_file import RELEASE
 
 if TYPE_CHECKING:
@@ -32,10 +33,7 @@ if TYPE_CHECKING:
 
 _SHORTEST_FOCAL_PX = 100  # a smaller number was probably meant as millimetres
 _LONGEST_FOCAL_PX = 1e7
-_LOOK_AGAIN_MM = 5.5  # landmarks this rough also crop the face badly
 _REFINED_MM = 5.0  # the least error that is claimed for landmarks that the landmarker could not place itself
-_DOUBTED_MM = 12  # the error claimed for given landmarks, to make the network judge by the photo alone
-_RECOGNISED_MM = 8  # on what isn't a face, the network expects to be further off than this, over both its looks
 
 
 class Reconstructor:
@@ -160,7 +158,11 @@ class Reconstructor:
     def detections(self, photo: np.ndarray, landmarks: Any = None) -> list[Detection]:
         """What the landmarker finds in `photo`, or else `landmarks`, checked."""
         if landmarks is None:
-            return self.landmarker.find(photo)
+            landmarker, engine = self.landmarker, self.estimator.engine
+            # Beside an encoder's time the saving is nothing, and such a model is chosen for its accuracy.
+            if isinstance(landmarker, QuickLandmarker) and engine.can_see and not engine.has_encoder:
+                return landmarker.find_quickly(photo)
+            return landmarker.find(photo)
         if isinstance(landmarks, str | Path):
             each = [read_landmarks(Path(landmarks).expanduser(), photo.shape[:2], LANDMARK_COUNT)]
         else:
@@ -177,21 +179,19 @@ class Reconstructor:
         """For each photo, a face for each of its detections, or None for one that proves not to be a face."""
         seen = [(photo, detection) for photo, own in zip(photos, detections, strict=True) for detection in own]
         cameras = zip(focals_px or [self._focal_px] * len(photos), detections, strict=True)
-        faces = iter(self._judged(seen, [focal_px for focal_px, own in cameras for _ in own]))
+        faces = iter(recognised_faces(self.estimator, seen, [focal_px for focal_px, own in cameras for _ in own]))
         return [list(islice(faces, len(own))) for own in detections]
 
     def refined_landmarks(
         self, photos: Sequence[np.ndarray], detections: Sequence[Detection]
     ) -> list[Detection | None]:
         """For each photo and its one detection, the 3D face's landmarks, or None if it proves not to be a face."""
-        faces = self._judged(list(zip(photos, detections, strict=True)))
+        faces = recognised_faces(self.estimator, list(zip(photos, detections, strict=True)))
         return [Detection(face.landmarks[:, :2], max(face.error_mm, _REFINED_MM)) if face else None for face in faces]
 
     def _repaired(self, photo: np.ndarray, points: np.ndarray) -> np.ndarray:
-        def shows_face(points: np.ndarray) -> bool:
-            return self._judged([(photo, Detection(points, _DOUBTED_MM, confirmed=False))])[0] is not None
-
-        return repair_landmarks(points, shows_face if self.estimator.engine.can_see else None)
+        can_see = self.estimator.engine.can_see
+        return repair_landmarks(points, partial(shows_face, self.estimator, photo) if can_see else None)
 
     def _checked_focal_px(self, focal_px: float | None) -> float | None:
         if focal_px is None:
@@ -200,25 +200,6 @@ class Reconstructor:
             raise InputError("this model's camera is orthographic, so it takes no focal length; use the model `large`")
         require_within("focal_px", focal_px, _SHORTEST_FOCAL_PX, _LONGEST_FOCAL_PX)
         return float(focal_px)
-
-    def _judged(self, seen: list[Seen], focals_px: Sequence[float | None] = ()) -> list[Face | None]:
-        faces, can_see = self.estimator(seen, focals_px), self.estimator.engine.can_see
-        rough = [index for index, (_, found) in enumerate(seen) if can_see and found.error_mm > _LOOK_AGAIN_MM]
-        again = [
-            (seen[at][0], replace(seen[at][1], points=faces[at].landmarks[:, :2], may_slide=False)) for at in rough
-        ]
-        first_errors = [face.error_mm for face in faces]
-        for index, face in zip(
-            rough, self.estimator(again, focals_px and [focals_px[at] for at in rough]), strict=True
-        ):
-            faces[index] = face
-
-        def is_face(face: Face, found: Detection, first_error: float) -> bool:
-            recognised = can_see and (first_error + face.error_mm) / 2 < _RECOGNISED_MM
-            return bool(np.isfinite(face.pose.scale)) and (found.confirmed or recognised)
-
-        judged = zip(faces, seen, first_errors, strict=True)
-        return [face if is_face(face, found, error) else None for face, (_, found), error in judged]
 
 
 def _ranked(faces: list[Face | None]) -> list[Face]:

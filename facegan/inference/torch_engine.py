@@ -22,6 +22,7 @@ class TorchEngine:
         self.device = str(choose_device("device", device))
         self.generator = generator.to(self.device).eval()
         self.image_size, self.can_see = generator.settings.image_size, bool(generator.settings.locator)
+        self.has_encoder = bool(generator.settings.encoder)
         self.layout = _layout(self.generator)
 
     @classmethod

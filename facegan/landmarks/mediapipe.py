@@ -1,26 +1,28 @@
-"""The default landmarker: MediaPipe's detectors and face mesh, with YuNet's search for small and turned faces."""
+"""The default landmarker: YuNet's search, then MediaPipe's face mesh, and its detectors where either fails."""
 
 from functools import cached_property
 
 import numpy as np
 
 from facegan.facemodel.landmarks import LANDMARK_COUNT
-from facegan.geometry.window import Window, angle_of_down
+from facegan.geometry.window import Window, angle_of_down, turned_axes
 from facegan.landmarks.detector import Box, Detector, merge
 from facegan.landmarks.mesh import PRESENT, MeshModel
+from facegan.landmarks.photo_search import PhotoSearch, is_subject
 from facegan.landmarks.point_maps import load_point_maps
 from facegan.landmarks.protocol import Detection, FaceBox
-from facegan.landmarks.search import ORDINARY_FACE, FaceSearch
 
 _SMALLEST_FACE = 12  # pixels
 _SURE_BOX = 0.5  # BlazeFace's score, above which a face that the mesh model rejects is still passed on, unconfirmed
-_LIKELY_SCORE = 0.75  # the search's score, above which the mesh model is tried
-_LEAST_PROPOSAL = 0.25  # the score in the search's first stage
+_MESH_SIDE = 0.8  # sides of the search's box: the face as the mesh model is framed on it
+_MESH_SHIFT = 0.04  # and how far toward the chin
+_PLAIN_SCORE = 0.8  # the search's, from which one sure look of the mesh model confirms a face
+_PLAIN_ROLL = 0.45  # radians, beyond which the box's own roll is unreliable
+_WHOLE_REACH = 0.55  # sides, from the centre of a box, which ends at the edge that cuts its face
 _CLEAR_MM = 4  # the expected error on a face that is in plain view and the right way up
 _CLEARLY_BETTER = 0.6  # the ratio of expected errors at which one view of a face replaces another
 _NEAR_MARGIN = 2.0  # face sides in a close-up for the short-range detector
 _FAR_MARGIN = 4.0  # and for the full-range one
-_NEAR_SHARE = 0.25  # of the picture's longer side: the short-range detector places a smaller face only roughly
 _MIRRORED_MARGIN = 1.4  # picture sides in a view that reflects the edges
 
 
@@ -33,19 +35,11 @@ class MediaPipeLandmarker:
 
     def find(self, image: np.ndarray) -> list[Detection]:
         """Every face in `image`, (H, W, 3) uint8 RGB, at any angle."""
-        detections = self._in_boxes(image, self._first_boxes(image))
-        # An upright detector fires on a face that is upside down too, and the mesh then comes out rough.
-        for face in self._search(
-            image, but_not=[FaceBox.round(found.points) for found in filter(_is_clear, detections)]
-        ):
-            closer = self._in_boxes(image, self._close_up(image, face))
-            detections = _with_better(detections, [found for found in closer if found.confirmed or face.is_sure])
-        if not any(map(_is_clear, detections)):  # the face may be half behind a hand, or half beyond the edge
-            hidden = self._in_boxes(image, self._far.detect(image, _whole(image, self._far)))
-            detections = _with_better(detections, hidden)
-            cut_off = self._in_boxes(image, self._boxes_with_mirrored_edges(image))
-            detections = _with_better(detections, [found for found in cut_off if found.confirmed])
-        return detections
+        return self._find(image, quick=False)
+
+    def find_quickly(self, image: np.ndarray) -> list[Detection]:
+        """As `find`, but a face in plain view gets one look of the mesh model, and the search is a quick one."""
+        return self._find(image, quick=True)
 
     def near(self, image: np.ndarray, points: np.ndarray) -> Detection | None:
         """The face that was at `points` (N, 2) a moment ago, if it is surely still there. It runs no detector."""
@@ -67,22 +61,52 @@ class MediaPipeLandmarker:
         return merge([box for one in (self._near, self._far) for box in one.detect(image, _whole(image, one))])
 
     @cached_property
-    def _search(self) -> FaceSearch:
-        return FaceSearch(ORDINARY_FACE, _LEAST_PROPOSAL, _LIKELY_SCORE)
+    def _search(self) -> PhotoSearch:
+        return PhotoSearch()
 
-    def _first_boxes(self, image: np.ndarray) -> list[Box]:
-        """The short-range detector's faces. The full-range one helps to place those that are small in the picture."""
-        near = self._near.detect(image, _whole(image, self._near))
-        if all(box.side >= _NEAR_SHARE * max(image.shape[:2]) for box in near):
-            return near
-        far = self._far.detect(image, _whole(image, self._far))
-        return merge(near + [box for box in far if any(one.covers(box.centre, box.side) for one in near)])
+    def _find(self, image: np.ndarray, quick: bool) -> list[Detection]:
+        faces = self._search(image, quick)
+        whole = [face for face in faces if _is_within(face, image)]
+        detections = _with_better([], [self._at(image, face, quick) for face in whole])
+        if not any(is_subject(face, image) for face in whole):
+            detections = self._with_missed(image, detections)
+        # These come last, since the box of a face that is cut off is too small, and the mesh gets squeezed into it.
+        placed = [FaceBox.round(found.points) for found in detections if found.confirmed]
+        cut_off = [face for face in faces if not _is_within(face, image) and not any(map(face.overlaps, placed))]
+        return _with_better(detections, [self._at(image, face, quick=False) for face in cut_off])
+
+    def _at(self, image: np.ndarray, face: FaceBox, quick: bool) -> Detection:
+        """The landmarks at one of the search's boxes."""
+        centre = face.centre + _MESH_SHIFT * face.side * turned_axes(face.angle)[:, 1]
+        direct = self._mesh(image, self._mesh.window(centre, _MESH_SIDE * face.side, face.angle))
+        is_plain = face.score >= _PLAIN_SCORE and np.cos(face.angle) > np.cos(_PLAIN_ROLL)
+        if quick and is_plain and (found := self._maps.of_plain_mesh(direct)):
+            return found
+        if direct.presence > PRESENT:
+            found = self._maps.of_meshes(direct, self._mesh.look_again(image, direct))
+            if found.confirmed or face.is_sure:
+                return found
+        if boxes := self._close_up(image, face):
+            was_well_framed = face.is_sure or is_subject(face, image)  # so the mesh model would fail again
+            return self._maps.of_box(boxes[0]) if was_well_framed else self._in_box(image, boxes[0])
+        return self._maps.of_doubted_mesh(direct)
+
+    def _with_missed(self, image: np.ndarray, detections: list[Detection]) -> list[Detection]:
+        """`detections`, and what BlazeFace adds: a face may be half behind a hand, or half beyond the edge."""
+        confirmed = [found for found in detections if found.confirmed]
+        boxes = self._near.detect(image, _whole(image, self._near)) if confirmed else self.boxes(image)
+        new = [box for box in boxes if not any(box.covers(found.centre, found.side) for found in confirmed)]
+        detections = _with_better(detections, self._in_boxes(image, new))
+        if any(found.confirmed and found.error_mm < _CLEAR_MM for found in detections):
+            return detections
+        cut_off = self._in_boxes(image, self._boxes_with_mirrored_edges(image))
+        return _with_better(detections, [found for found in cut_off if found.confirmed])
 
     def _close_up(self, image: np.ndarray, face: FaceBox) -> list[Box]:
         """BlazeFace's box for `face`, if it has one. The mesh model and the point maps were made for those."""
         for detector, margin in ((self._near, _NEAR_MARGIN), (self._far, _FAR_MARGIN)):
-            boxes = detector.detect(image, Window(face.centre, margin * face.side, face.angle, detector.size))
-            if boxes := [box for box in boxes if box.covers(face.centre, face.side)]:
+            window = Window(face.centre, margin * face.side, face.angle, detector.size)
+            if boxes := [box for box in detector.detect(image, window) if box.covers(face.centre, face.side)]:
                 return boxes[:1]
         return []
 
@@ -106,8 +130,10 @@ class MediaPipeLandmarker:
         return self._maps.of_meshes(*views) if present else self._maps.of_box(box)
 
 
-def _is_clear(found: Detection) -> bool:
-    return found.confirmed and found.error_mm < _CLEAR_MM
+def _is_within(face: FaceBox, image: np.ndarray) -> bool:
+    """Whether the picture's edges leave `face` whole."""
+    reach = np.array(image.shape[1::-1]) / 2
+    return bool((abs(face.centre - reach) < reach - _WHOLE_REACH * face.side).all())
 
 
 def _with_better(detections: list[Detection], others: list[Detection]) -> list[Detection]:

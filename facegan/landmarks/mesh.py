@@ -35,10 +35,14 @@ class MeshModel:
     def look_twice(self, image: np.ndarray, window: Window, mirror_edges: bool = False) -> tuple[Mesh, Mesh]:
         """The mesh in `window`, then the mesh in the mirror image of a window that fits the first one."""
         direct = self(image, window, mirror_edges=mirror_edges)
-        return direct, self(image, self.window_round(direct), in_mirror=True, mirror_edges=mirror_edges)
+        return direct, self.look_again(image, direct, mirror_edges)
+
+    def look_again(self, image: np.ndarray, first: Mesh, mirror_edges: bool = False) -> Mesh:
+        """The second of `look_twice`."""
+        return self(image, self.window_round(first), in_mirror=True, mirror_edges=mirror_edges)
 
     def __call__(self, image: np.ndarray, window: Window, in_mirror: bool = False, mirror_edges: bool = False) -> Mesh:
-        picture = window.cut(image, mirror_edges, most_samples=3)
+        picture = window.cut(image, mirror_edges, most_samples=min(3, max(1, int(1 / window.zoom))))
         points, logit = self._model(np.ascontiguousarray(picture[:, ::-1]) if in_mirror else picture)
         points = points.reshape(-1, 3) - [0.5, 0.5, 0]
         if in_mirror:

@@ -15,6 +15,10 @@ from facegan.landmarks.protocol import Detection
 MAPS_FILE = Path(__file__).parent / "assets" / "point_maps.safetensors"
 _FORMAT = StoredFormat("point maps", 1)
 _CONSISTENT_MM = 7.5  # the model is sure of some lettering and machinery too, but its two views of them disagree
+_PLAIN_PRESENCE = 0.999
+_PLAIN_TURNS = (0, 0.55, 0.7)  # the squared sine of the yaw that the mesh shows, which is less than the true one
+_PLAIN_ERRORS_MM = (2.5, 4.0, 5.0)  # at those turns
+_DOUBTED_ERROR_MM = 12
 _CHEEKS = [234, 454]
 
 
@@ -29,6 +33,17 @@ class PointMaps:
         views = self.views(direct, in_mirror)
         error_mm = float(np.exp(doubts(views, direct, in_mirror) @ self.mesh_error))
         return Detection(views.mean(0), error_mm, confirmed=in_mirror.presence > PRESENT and error_mm < _CONSISTENT_MM)
+
+    def of_plain_mesh(self, mesh: Mesh) -> Detection | None:
+        """From one view alone, if the model is sure of it."""
+        if mesh.presence < _PLAIN_PRESENCE:
+            return None
+        error_mm = float(np.interp(_turn(mesh), _PLAIN_TURNS, _PLAIN_ERRORS_MM))
+        return Detection(_combine(self.from_mesh, mesh.points[:, :2]), error_mm)
+
+    def of_doubted_mesh(self, mesh: Mesh) -> Detection:
+        """Where the model sees no face, its points still give the place and size of its window's."""
+        return Detection(_combine(self.from_mesh, mesh.points[:, :2]), _DOUBTED_ERROR_MM, confirmed=False)
 
     def of_box(self, box: Box) -> Detection:
         return Detection(_combine(self.from_box, box_points(box)), float(self.box_error_mm), confirmed=False)
@@ -54,12 +69,16 @@ def box_points(box: Box) -> np.ndarray:
 
 def doubts(views: np.ndarray, direct: Mesh, in_mirror: Mesh) -> np.ndarray:
     """(4,): how the two views disagree, how far the head is turned, how sure the model is, and 1."""
-    across = np.diff(in_mirror.points[_CHEEKS], axis=0)[0]
-    width = np.linalg.norm(across)
+    width = np.linalg.norm(np.diff(in_mirror.points[_CHEEKS], axis=0))
     disagreement = np.linalg.norm(views[0] - views[1], axis=1).mean() / width
     presence = np.clip(min(direct.presence, in_mirror.presence), 1e-4, 1 - 1e-7)
     sureness = np.log(presence / (1 - presence))
-    return np.array([np.log(disagreement + 0.005), (across[2] / width) ** 2, sureness, 1])
+    return np.array([np.log(disagreement + 0.005), _turn(in_mirror), sureness, 1])
+
+
+def _turn(mesh: Mesh) -> float:
+    across = np.diff(mesh.points[_CHEEKS], axis=0)[0]
+    return float(across[2] ** 2 / (across @ across))
 
 
 def _combine(weights: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -84,3 +84,12 @@ class LocalLandmarker(Landmarker, Protocol):
     def near(self, image: np.ndarray, points: np.ndarray) -> Detection | None:
         """The face that was at `points` (68, 2) a moment ago, if it is surely still there."""
         ...
+
+
+@runtime_checkable
+class QuickLandmarker(Landmarker, Protocol):
+    """One that can save time when a network is going to correct its landmarks."""
+
+    def find_quickly(self, image: np.ndarray) -> list[Detection]:
+        """As `find`, with slightly rougher points."""
+        ...

@@ -75,7 +75,7 @@ class FaceSearch:
         """One box for each face in `image` (H, W, 3), and for each thing that may be one. The surest is first."""
         pyramid = Pyramid(image)
         proposals = self.propose(pyramid, dict.fromkeys(self.levels(pyramid), np.ones((1, 1), np.uint8)))
-        return self.score(pyramid, [box for box in proposals if not any(_is_part_of(box, face) for face in but_not)])
+        return self.score(pyramid, [box for box in proposals if not any(is_part_of(box, face) for face in but_not)])
 
     def levels(self, pyramid: Pyramid) -> list[float]:
         """The side, in the image's pixels, of the smallest face that each level is searched for."""
@@ -85,7 +85,11 @@ class FaceSearch:
         return sides
 
     def propose(
-        self, pyramid: Pyramid, wanted: dict[float, np.ndarray], clear_only: np.ndarray | None = None
+        self,
+        pyramid: Pyramid,
+        wanted: dict[float, np.ndarray],
+        clear_only: np.ndarray | None = None,
+        quarter_turns: slice = slice(4),
     ) -> list[FaceBox]:
         """Whatever the detector fires on, however faintly.
 
@@ -93,6 +97,7 @@ class FaceSearch:
             pyramid: the image.
             wanted: for some of `levels`, a map of where to search, as `tiles` takes it.
             clear_only: such a map of where only clear faces count, which a thorough search then spends less on.
+            quarter_turns: which of each view's four turns to search. The first is the view itself.
         """
         views = [
             turned
@@ -101,7 +106,7 @@ class FaceSearch:
             for picture, to_image in tiles(
                 pyramid, one.face_size / side, one.angle, round(_MARGIN_FACES * one.face_size), own_places
             )
-            for turned in View(one.tone(picture), to_image).right_angles()
+            for turned in View(one.tone(picture), to_image).right_angles()[quarter_turns]
         ]
         return [
             box
@@ -124,7 +129,7 @@ class FaceSearch:
         close_up, examined, scored = CloseUp(self._yunet, pyramid), list[FaceBox](), list(known)
         sure = [face for face in known if face.is_sure]
         for box in sorted(proposals, key=lambda box: -box.score):
-            if any(_is_part_of(box, face) for face in sure):
+            if any(is_part_of(box, face) for face in sure):
                 continue
             if any(box.distance_to(other) < _SAME_PROPOSAL for other in examined):
                 continue
@@ -137,7 +142,7 @@ class FaceSearch:
             (box for box in scored if box.score >= self._least_score and box.side >= _SMALLEST_BOX),
             key=lambda box: -box.score,
         ):
-            if not any(box.overlaps(other) or (other.is_sure and _is_part_of(box, other)) for other in kept):
+            if not any(box.overlaps(other) or (other.is_sure and is_part_of(box, other)) for other in kept):
                 kept.append(box)
         return kept
 
@@ -189,7 +194,7 @@ def _resized(places: np.ndarray, like: np.ndarray) -> np.ndarray:
     return cv2.resize(places, like.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def _is_part_of(box: FaceBox, face: FaceBox) -> bool:
+def is_part_of(box: FaceBox, face: FaceBox) -> bool:
     """Whether `box` is only the detector's answer to `face` at another size: it lies in it, or faintly round it."""
     apart = math.dist(box.centre, face.centre)
     if math.cos(box.angle - face.angle) < -0.7 and apart < 0.8 * face.side and box.side < 1.2 * face.side:

@@ -10,6 +10,7 @@ from facegan.landmarks import model_files
 from facegan.landmarks.fan import FanLandmarker
 from facegan.landmarks.hands import HandFinder
 from facegan.landmarks.mediapipe import MediaPipeLandmarker
+from facegan.landmarks.mesh import MeshModel
 from facegan.landmarks.protocol import Detection
 from facegan.metrics import nme
 from facegan.video.identities import Identities
@@ -70,3 +71,11 @@ def test_fan_runs_the_real_package_with_untrained_weights(monkeypatch, portrait,
     for boxes in ([], [np.array([80, 70, 180, 180, 0.99])]):  # an untrained detector finds nothing of use
         monkeypatch.setattr(sfd_detector.SFDDetector, "detect_from_image", lambda *_, boxes=boxes: boxes)
         assert [found.points.shape for found in landmarker.find(portrait)] == [(68, 2)] * len(boxes)
+
+
+def test_the_quick_way_gives_nearly_the_same_points_from_one_look(portrait, monkeypatch):
+    landmarker, looks, look = MediaPipeLandmarker(), [], MeshModel.__call__
+    (careful,) = landmarker.find(portrait)
+    monkeypatch.setattr(MeshModel, "__call__", lambda *own, **named: looks.append(1) or look(*own, **named))
+    (quick,) = landmarker.find_quickly(portrait)
+    assert len(looks) == 1 and quick.confirmed and nme(quick.points, careful.points) < 2
