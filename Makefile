@@ -15,7 +15,7 @@ bench: $(INSTALLED)
 	$(if $(DATA),,$(error give DATA=FOLDER))
 	$(BIN)/python -m benchmarks.suite $(DATA)
 	$(BIN)/python -m benchmarks.reconstruct $(DATA)/aflw2000-3d
-	$(BIN)/python -m benchmarks.tracking_speed $(DATA)/video/asl/*.mkv
+	$(BIN)/python -m benchmarks.video_speed hd $(DATA)/video/asl/sister.mkv $(DATA)/video/asl/book.mkv
 	$(BIN)/python -m benchmarks.training_step
 	$(BIN)/python -m benchmarks.scoring
 	$(if $(MENPOFIT),$(BIN)/python -m benchmarks.aam $(DATA)/imm-frontal $(DATA)/lfpw $(MENPOFIT) --quick)

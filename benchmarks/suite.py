@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 FACEGAN, YARDSTICK = [str(Path(sys.executable).with_name("facegan"))], [sys.executable, "-c", "import torch"]
 TURNS = 5
@@ -35,6 +36,12 @@ for size in (160, 512):
 """
 
 
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak
+
+
 def rows() -> dict[str, list[str]]:
     def evaluate(*settings: str) -> list[str]:
         return [sys.executable, "-m", "facegan.evaluate", "checkpoint=release", "landmarks=given", *settings]
@@ -48,8 +55,8 @@ def rows() -> dict[str, list[str]]:
     ):
         commands[f"reconstruct, {title}"] = ["reconstruct", name, "-o", "out"]
     for command, *options in (("reconstruct", "--every", "0"), ("track",), ("describe",), ("anonymize",)):
-        for title, name in (("6 s", "short"), ("60 s", "long"), ("6 s of 1080p", "hd")):
-            output = "out.mp4" if command == "anonymize" else "out"
+        for title, name in (("6 s", "short"), ("60 s", "long")):
+            output = f"{command}-{name}{'.mp4' * (command == 'anonymize')}"
             commands[f"{command}, {title}"] = [command, f"{name}.mp4", "-o", output, *options]
     for count in (20, 200):
         commands[f"aam build, {count} photos"] = ["aam", "build", f"annotated{count}", "-o", "aam"]
@@ -65,13 +72,12 @@ def rows() -> dict[str, list[str]]:
     }
 
 
-def run(command: list[str], folder: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
+def run(command: list[str], folder: str | Path) -> Usage:
     began, shown = time.perf_counter(), None if "-c" in command else subprocess.DEVNULL
     _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=shown).pid, 0)
     if status:
         print(f"    ended with status {os.waitstatus_to_exitcode(status)}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return Usage(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def main(data: str, word: str = "") -> None:
@@ -85,7 +91,7 @@ def main(data: str, word: str = "") -> None:
             ]
             seconds, yardstick = statistics.median(own[0] for own, _ in turns), statistics.median(t for _, t in turns)
             beside = f"; import torch {yardstick:.2f} s" if is_short else ""
-            print(f"{title}: {seconds:.2f} s, {turns[0][0][1]:.0f} MB{beside}", flush=True)
+            print(f"{title}: {seconds:.2f} s, {turns[0][0].megabytes:.0f} MB{beside}", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,10 +28,10 @@ def photos(sources: list[Path], folder: Path) -> None:
 def videos(clip: Video, folder: Path) -> None:
     """The clip, forward and backward in turn."""
     images = [frame.image for frame in clip]
-    for name, seconds in (("short", 6), ("long", 60), ("hd", 6)):
+    for name, seconds in (("short", 6), ("long", 60)):
         with write_video(folder / f"{name}.mp4", clip.rate) as add:
             for number, image in enumerate(islice(cycle(images + images[::-1]), round(seconds * clip.rate))):
-                add(cv2.resize(image[:360], (1920, 1080)) if name == "hd" else image, float(number / clip.rate))
+                add(image, float(number / clip.rate))
 
 
 def annotated(sources: list[Path], folder: Path) -> None:
