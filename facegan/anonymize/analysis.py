@@ -17,6 +17,7 @@ from facegan.describe.people import People
 from facegan.inference.face import Face
 from facegan.inference.layout import Layout
 from facegan.inference.video import VideoFrame
+from facegan.io.spool import Spool
 from facegan.landmarks.hands import HandFinder
 from facegan.landmarks.protocol import FaceBox
 from facegan.video.records import OCCLUDED, TrackedFace, in_view
@@ -24,6 +25,7 @@ from facegan.video.records import OCCLUDED, TrackedFace, in_view
 # Beyond these a face is obscured, not replaced.
 _MAX_ERROR_MM = 9
 _MAX_YAW_DEGREES = 60
+_MAX_BYSTANDER_YAW_DEGREES = 30  # a turned face keeps its outline, and no one needs a bystander's expressions
 _MIN_CONFIDENCE = 0.3
 _MAX_BOX_DISTANCE = 0.3  # from the mesh to the detector's box, as `FaceBox.distance_to` measures it
 _SURELY_UPRIGHT_MM = 3  # landmarks that are fitted to a face the wrong way up are rougher than this
@@ -60,7 +62,7 @@ class AnalysisPass:
         """`read_units` is what `PhotoDonor.reader` gives, if there is such a donor."""
         self._weigher, self._read_units = EvidenceWeigher(hands), read_units
         self._unit_landmarks = landmarks_of(layout.expression_names)
-        self.frames: list[FrameEvidence] = []
+        self.frames = Spool[FrameEvidence]()
         self.people, self.samples = People(), defaultdict[int, FaceSamples](FaceSamples)
         self._lights: dict[int, np.ndarray] = {}
         self._thumbnail = np.zeros((12, 16, 3))
@@ -74,7 +76,7 @@ class AnalysisPass:
         performances, evidence = [], []
         for one in self._weigher(frame.image, frame.time, frame.boxes, frame.tracks):
             face = None if one.face_id is None else faces.get(one.face_id)
-            if face and _can_replace(frame.tracks[face.id], face, one.box):
+            if face and _can_replace(frame.tracks[face.id], face, one.box, self._weigher.is_signer(one.track)):
                 performances.append(self._capture(frame.tracks[face.id], face))
                 one = one._replace(replaceable=True)
             evidence.append(one)
@@ -99,11 +101,11 @@ class AnalysisPass:
 
 def _thumbnail(image: np.ndarray) -> np.ndarray:
     """As multiples of its mean, so that a change of light is no cut."""
-    small = cv2.resize(np.ascontiguousarray(image[::4, ::4]), (16, 12), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(cv2.resize(image, (160, 120)), (16, 12), interpolation=cv2.INTER_AREA)
     return small / (small.mean() + 1)
 
 
-def _can_replace(tracked: TrackedFace, face: Face, detected: FaceBox) -> bool:
+def _can_replace(tracked: TrackedFace, face: Face, detected: FaceBox, is_signer: bool) -> bool:
     """A mesh that is unsure, or that lies elsewhere than the detector's face, would leave part of that face showing."""
     own = FaceBox.round(face.landmarks[:, :2])
     if tracked.error_mm < _SURELY_UPRIGHT_MM:  # the detector now and then reads a face upside down, and shifted
@@ -111,4 +113,5 @@ def _can_replace(tracked: TrackedFace, face: Face, detected: FaceBox) -> bool:
     else:
         agrees = own.distance_to(detected) < _MAX_BOX_DISTANCE and math.cos(own.angle - detected.angle) > 0
     is_sure = face.error_mm < _MAX_ERROR_MM and tracked.confidence > _MIN_CONFIDENCE
-    return is_sure and abs(face.pose.yaw) < _MAX_YAW_DEGREES and (agrees or not detected.is_sure)
+    max_yaw = _MAX_YAW_DEGREES if is_signer else _MAX_BYSTANDER_YAW_DEGREES
+    return is_sure and abs(face.pose.yaw) < max_yaw and (agrees or not detected.is_sure)

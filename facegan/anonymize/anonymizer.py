@@ -1,12 +1,10 @@
 """A video in, the same video with other faces out."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +23,7 @@ from facegan.anonymize.performance import Capture
 from facegan.anonymize.photo_donor import PhotoDonor
 from facegan.anonymize.portrait_donor import PortraitDonor
 from facegan.anonymize.preview import CANDIDATES, contact_sheet
-from facegan.anonymize.redaction import FrameEvidence, Redaction, plan_redactions
+from facegan.anonymize.redaction import Redaction, plan_redactions
 from facegan.anonymize.transfer import METHODS
 from facegan.describe.measuring import profile_rest, with_expressions
 from facegan.describe.neutral import resting_weights
@@ -36,6 +34,7 @@ from facegan.inference.reconstructor import Reconstructor
 from facegan.io.frame_folder import open_video
 from facegan.io.images import write_png
 from facegan.io.prefetch import prefetched
+from facegan.io.spool import Spool
 from facegan.io.video import Frame, Video, write_video
 from facegan.landmarks.hands import HandFinder
 from facegan.landmarks.search import FaceSearch
@@ -72,7 +71,7 @@ class _Analysed(NamedTuple):
 
     analysis: AnalysisPass
     samples: dict[int, BaselineSamples]  # by face id
-    spool: IO[bytes]  # each frame's captures, pickled in turn
+    captures: Spool[list[Capture]]  # each frame's
 
 
 class _Role(NamedTuple):
@@ -159,12 +158,8 @@ class Anonymizer:
             raise InputError(f"{output} must be a file that ends in .mp4")
         self._require_masks_within(frames)
         sound_of, metadata_of = frames if audio else None, frames if metadata else None
-        # The spool has no name, so it holds only what this process put there, and goes when the process ends.
-        with (
-            tempfile.TemporaryFile() as spool,
-            write_video(output, frames.rate, "veryfast", sound_of, metadata_of) as add,
-        ):
-            analysed, frame_seconds = self._analyse(frames, None, spool, counted), float(1 / frames.rate)
+        with write_video(output, frames.rate, "veryfast", sound_of, metadata_of) as add:
+            analysed, frame_seconds = self._analyse(frames, None, counted), float(1 / frames.rate)
             again, to_review = (
                 counted(frames, len(analysed.analysis.frames), "Replacing"),
                 review.ReviewList(frame_seconds),
@@ -188,11 +183,9 @@ class Anonymizer:
         """
         frames = open_video(video, start, end)
         self._require_masks_within(frames)
-        with tempfile.TemporaryFile() as spool:
-            analysed = self._analyse(frames, _PREVIEW_FRAMES, spool, uncounted)
-            evidence = analysed.analysis.frames
-            redactions = plan_redactions(evidence, float(1 / frames.rate))
-            layers = list(self._layers(islice(frames, len(evidence)), redactions, evidence, spool))
+        analysed = self._analyse(frames, _PREVIEW_FRAMES, uncounted)
+        redactions = plan_redactions(analysed.analysis.frames, float(1 / frames.rate))
+        layers = list(self._layers(islice(frames, len(redactions)), redactions, analysed))
         people = analysed.analysis.people.ranked(self._pictured or self._pipeline.profile())
         views = [(own, face) for own in layers for face in own.faces if face.performance.person in people[0]]
         if not views:
@@ -215,17 +208,15 @@ class Anonymizer:
             mask.hide(picture)
         return picture
 
-    def _analyse(self, video: Video, max_frames: int | None, spool: IO[bytes], counted: Counted) -> _Analysed:
+    def _analyse(self, video: Video, max_frames: int | None, counted: Counted) -> _Analysed:
         """The first pass."""
         read = self._photo_donor.reader() if self._photo_donor else None
         analysis = AnalysisPass(self._model.estimator.layout, self._hands, read)
         fitters, frames = self._pipeline.calibrate(video, counted), counted(video, video.expected_frames, "Tracking")
         tracked = self._pipeline.follow(islice(frames, max_frames), fitters, detector=IncrementalSearch(self._search))
         faces, capture = prefetched(with_expressions(self._model, tracked)), MotionCapture(self._meshes, self._watch)
-        for captures in capture((Frame(*frame[:3]), analysis.add(frame)) for frame in faces):
-            pickle.dump(captures, spool)
-        spool.seek(0)
-        return _Analysed(analysis, dict(capture.samples), spool)
+        captures = Spool(capture((Frame(*frame[:3]), analysis.add(frame)) for frame in faces))
+        return _Analysed(analysis, dict(capture.samples), captures)
 
     def _redraw(
         self,
@@ -242,7 +233,7 @@ class Anonymizer:
                 write(obscured_whole(frame.image), frame.time, [review.OBSCURED_WHOLE])
             return Tally(obscured=len(redactions), whole=len(redactions))
         roles = self._roles(analysed, self._seed, is_kept=True)
-        layers = prefetched(self._layers(frames, redactions, analysed.analysis.frames, analysed.spool))
+        layers = prefetched(self._layers(frames, redactions, analysed))
         for done, reasons in prefetched((own, _draw_donors(own, roles)) for own in layers):
             write(done.picture, done.frame.time, reasons)
         return Tally(
@@ -252,11 +243,10 @@ class Anonymizer:
             without_face=sum(not (one.obscured or one.replaced) for one in redactions),
         )
 
-    def _layers(
-        self, frames: Iterable[Frame], redactions: list[Redaction], evidence: list[FrameEvidence], spool: IO[bytes]
-    ) -> Iterator[_Layers]:
-        for frame, redaction, seen in zip(frames, redactions, evidence, strict=True):
-            faces = [own for own in pickle.load(spool) if own.performance.person in redaction.replaced]
+    def _layers(self, frames: Iterable[Frame], redactions: Spool[Redaction], analysed: _Analysed) -> Iterator[_Layers]:
+        each = zip(frames, redactions, analysed.analysis.frames, analysed.captures, strict=True)
+        for frame, redaction, seen, captures in each:
+            faces = [own for own in captures if own.performance.person in redaction.replaced]
             picture = obscure_heads(frame.image, redaction.obscured, seen.signers, self._hands)
             yield _Layers(frame, picture, faces, redaction)
 

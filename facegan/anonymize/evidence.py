@@ -28,7 +28,8 @@ from facegan.video.records import TrackedBox, TrackedFace
 _CERTAIN_SCORE = 0.91  # which not even a fist or a print reaches
 _ON_BODY_WEIGHTS = (1 / 10, 1 / 3, 1)  # a box on a signer is a face once it has been seen in ten frames, three or one
 # For each kind of box there, the scores from which it has the second and the third of those weights.
-_COLOURLESS_SCORES = (SURE_SCORE, 0.89)
+_PRINT_SCORES = (SURE_SCORE, 0.89)
+_LETTERING_SCORES = (0.85, SURE_SCORE)
 _HAND_SIZED_SCORES = (0.84, SURE_SCORE)
 _SMALL_SCORES = (0.76, 0.82)
 _KNUCKLES_SCORE = 0.76  # which part of a hand stays under
@@ -63,6 +64,9 @@ class EvidenceWeigher:
     def signers(self) -> list[FaceBox]:
         """The faces, in the latest frame, of those whose hands may be signing."""
         return list(self._signers.values())
+
+    def is_signer(self, track: int) -> bool:
+        return track in self._signers
 
     def __call__(
         self, image: np.ndarray, time: float, boxes: tuple[TrackedBox, ...], faces: dict[int, TrackedFace]
@@ -141,7 +145,7 @@ def _weight_on_body(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:
     if box.score < needed_score(image, box, signer):
         return 0
     if not has_skin_colour(image, box, signer):
-        scores = _COLOURLESS_SCORES
+        scores = _PRINT_SCORES if may_be_hand(box, signer) else _LETTERING_SCORES
     else:
         scores = _HAND_SIZED_SCORES if may_be_hand(box, signer) else _SMALL_SCORES
     return _ON_BODY_WEIGHTS[bisect(scores, box.score)]

@@ -6,13 +6,14 @@ second if it was seen for long. Such a proven face doesn't stop being one when i
 obscured for as long as there is reason to think that it is still there.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product, takewhile
 from typing import NamedTuple
 
 from facegan.anonymize.evidence import Evidence
+from facegan.io.spool import Spool
 from facegan.landmarks.protocol import FaceBox
 
 _CREDIT_PER_DETECTION = 3  # frames
@@ -40,74 +41,100 @@ class Redaction:
     obscured: list[FaceBox] = field(default_factory=list)
 
 
-def plan_redactions(frames: Sequence[FrameEvidence], frame_seconds: float) -> list[Redaction]:
-    """A `Redaction` for each of `frames`, which are `frame_seconds` apart."""
-    tracks = defaultdict[int, dict[int, Evidence]](dict)
-    for index, frame in enumerate(frames):
-        for evidence in frame.evidence:
-            tracks[evidence.track][index] = evidence
-    redactions, proven = [Redaction() for _ in frames], dict[int, dict[int, Evidence]]()
-    unseen = defaultdict[int, dict[tuple[int, int], FaceBox]](dict)  # by frame, then by track and direction
-    confirmed_in = defaultdict[int, list[Evidence]](list)
-    max_credit = max(_CREDIT_PER_DETECTION, _MAX_CREDIT_SECONDS / frame_seconds)
-    for number, track in tracks.items():
-        confirmed, weighed = set(), track
-        if _is_proven(track, max_credit):
-            proven[number], weighed = track, {index: one._replace(weight=1) for index, one in track.items()}
-        for step in (1, -1):
-            for index, box in _sweep(weighed, frames, step, max_credit):
-                if index in track:
-                    confirmed.add(index)
-                else:
-                    unseen[index][number, step] = box
-        for index in confirmed:
-            evidence = track[index]
-            confirmed_in[index].append(evidence)
-            if evidence.replaceable and evidence.face_id is not None:
-                redactions[index].replaced.add(evidence.face_id)
+class _Track(NamedTuple):
+    """One that has some evidence."""
+
+    number: int
+    span: range  # from the first frame in which it has a box to the last
+    is_proven: bool  # whether it was surely a face in a third of the frames of some second
+
+    def evidence_in(self, frame: FrameEvidence) -> Evidence | None:
+        return next((one for one in frame.evidence if one.track == self.number), None)
+
+
+class _Faces(NamedTuple):
+    """What is taken for a face in one frame."""
+
+    confirmed: dict[int, Evidence]  # by track
+    unseen: dict[tuple[int, int], FaceBox]  # by track and direction in time
+
+    @property
+    def in_view(self) -> list[Evidence]:
+        return list(filter(_is_seen, self.confirmed.values()))
+
+    def redaction(self) -> Redaction:
+        redaction, places = Redaction(), [one.box for one in self.confirmed.values()]
+        for one in self.confirmed.values():
+            if one.replaceable and one.face_id is not None:
+                redaction.replaced.add(one.face_id)
             else:
-                redactions[index].obscured.append(evidence.box)
-    for (number, track), step in product(proven.items(), (1, -1)):
-        for index, box in _while_hidden(track, frames, step, confirmed_in):
-            unseen[index][number, step] = box
-    for index, boxes in unseen.items():  # a face that another track has taken over needs nothing more
-        places = [one.box for one in confirmed_in[index]]
-        redactions[index].obscured += [box for box in boxes.values() if not any(_is_at(box, seen) for seen in places)]
-    return redactions
+                redaction.obscured.append(one.box)
+        # A face that another track has taken over needs nothing more.
+        redaction.obscured += [box for box in self.unseen.values() if not any(_is_at(box, seen) for seen in places)]
+        return redaction
 
 
-def _is_proven(track: dict[int, Evidence], max_credit: float) -> bool:
-    """Whether the track was surely a face in a third of the frames of some second."""
-    sure, needed = [index for index, one in track.items() if one.weight == 1], round(max_credit / _CREDIT_PER_DETECTION)
-    return any(last - first < max_credit for first, last in zip(sure, sure[needed - 1 :], strict=False))
+def plan_redactions(frames: Spool[FrameEvidence], frame_seconds: float) -> Spool[Redaction]:
+    """A `Redaction` for each of `frames`, which are `frame_seconds` apart."""
+    max_credit = max(_CREDIT_PER_DETECTION, _MAX_CREDIT_SECONDS / frame_seconds)
+    tracks, faces = _tracks_in(frames, max_credit), Spool(_Faces({}, {}) for _ in range(len(frames)))
+    for track, step in product(tracks, (1, -1)):
+        for index, box in _sweep(track, frames, step, max_credit):
+            own = faces[index]
+            if evidence := track.evidence_in(frames[index]):
+                own.confirmed[track.number] = evidence
+            else:
+                own.unseen[track.number, step] = box
+            faces[index] = own
+    for track, step in product((track for track in tracks if track.is_proven), (1, -1)):
+        for index, box in _while_hidden(track, frames, step, faces):
+            own = faces[index]
+            own.unseen[track.number, step] = box
+            faces[index] = own
+    return Spool(own.redaction() for own in faces)
+
+
+def _tracks_in(frames: Spool[FrameEvidence], max_credit: float) -> list[_Track]:
+    needed, proven = round(max_credit / _CREDIT_PER_DETECTION), dict[int, bool]()
+    sure_frames = defaultdict[int, deque[int]](lambda: deque(maxlen=needed))
+    for index, one in _all_evidence(frames):
+        if one.weight and not proven.setdefault(one.track, False) and one.weight == 1:
+            (latest := sure_frames[one.track]).append(index)
+            proven[one.track] = len(latest) == needed and index - latest[0] < max_credit
+    spans: dict[int, range] = {}
+    for index, one in _all_evidence(frames):
+        if one.track in proven:
+            spans[one.track] = range(spans[one.track].start if one.track in spans else index, index + 1)
+    return [_Track(number, span, proven[number]) for number, span in spans.items()]
+
+
+def _all_evidence(frames: Spool[FrameEvidence]) -> Iterator[tuple[int, Evidence]]:
+    return ((index, one) for index, frame in enumerate(frames) for one in frame.evidence)
 
 
 def _while_hidden(
-    track: dict[int, Evidence], frames: Sequence[FrameEvidence], step: int, confirmed_in: dict[int, list[Evidence]]
+    track: _Track, frames: Spool[FrameEvidence], step: int, faces: Spool[_Faces]
 ) -> Iterator[tuple[int, FaceBox]]:
     """The frames in which a proven face may be hidden where it was last seen, going by `step`, and its box in each.
 
     That is until it is back there, if that is soon, and otherwise for as long as its shot shows no other face.
     """
-
-    def in_view(index: int) -> list[Evidence]:
-        return [one for one in confirmed_in.get(index, ()) if _is_seen(one)]
-
-    for lost_after, last in ((index, one) for index, one in track.items() if _is_seen(one)):
-        gap, is_back, has_company = list[int](), False, False
+    for lost_after in track.span:
+        if (last := track.evidence_in(frames[lost_after])) is None or not _is_seen(last):
+            continue
+        lost_at, gap, is_back, has_company = frames[lost_after].time, range(0), False, False
         for index in range(lost_after + step, len(frames) if step > 0 else -1, step):
-            is_late = abs(frames[index].time - frames[lost_after].time) > _MAX_HIDDEN_SECONDS
+            is_late = abs(frames[index].time - lost_at) > _MAX_HIDDEN_SECONDS
             if frames[max(index, index - step)].after_cut or (is_late and has_company):
                 break
-            faces = in_view(index)
+            seen = faces[index].in_view
             if is_back := any(
-                one.track == last.track or one.box.distance_to(last.box) < _RETURN_DISTANCE for one in faces
+                one.track == last.track or one.box.distance_to(last.box) < _RETURN_DISTANCE for one in seen
             ):
                 break
-            gap.append(index)
-            has_company |= bool(faces)
-        for index in gap if is_back else takewhile(lambda index: not in_view(index), gap):
-            yield index, _grown(last.box, abs(frames[index].time - frames[lost_after].time))
+            gap, has_company = range(lost_after + step, index + step, step), has_company or bool(seen)
+        for index in gap if is_back else takewhile(lambda index: not faces[index].in_view, gap):
+            yield index, _grown(last.box, abs(frames[index].time - lost_at))
 
 
 def _is_seen(evidence: Evidence) -> bool:
@@ -119,27 +146,23 @@ def _grown(box: FaceBox, unseen_seconds: float) -> FaceBox:
     return replace(box, side=box.side * (1 + min(_GROWTH_PER_SECOND * unseen_seconds, _MAX_GROWTH)), score=0)
 
 
-def _sweep(
-    track: dict[int, Evidence], frames: Sequence[FrameEvidence], step: int, max_credit: float
-) -> Iterator[tuple[int, FaceBox]]:
+def _sweep(track: _Track, frames: Spool[FrameEvidence], step: int, max_credit: float) -> Iterator[tuple[int, FaceBox]]:
     """The frames in which the track is taken for a face, going by `step`, and its box in each."""
-    first, last = (min(track), max(track))[::step]
-    credit, is_face, latest = 0.0, False, first
+    credit, is_face = 0.0, False
     pending: list[tuple[int, FaceBox]] = []  # the frames whose evidence is not yet enough
-    for index in range(first, len(frames) if step > 0 else -1, step):
+    for index in range(track.span[::step][0], len(frames) if step > 0 else -1, step):
         # Within a track a cut may be only a flash, but past its end whoever was there needn't be in the new shot.
-        if (index - last) * step > 0 and (not is_face or frames[max(index, index - step)].after_cut):
+        if index not in track.span and (not is_face or frames[max(index, index - step)].after_cut):
             return
-        if (evidence := track.get(index)) is None:
+        frame = frames[index]
+        if (evidence := track.evidence_in(frame)) is None:
             credit -= 1
-        elif evidence.weight:
-            credit = min(credit + _CREDIT_PER_DETECTION * evidence.weight, max_credit)
         else:
-            credit -= _FAINT_COST
-        is_face = round(credit, 6) >= (0 if is_face else _CREDIT_PER_DETECTION)
-        credit, latest = max(credit, 0), latest if evidence is None else index
-        box = evidence.box if evidence else _grown(track[latest].box, abs(frames[index].time - frames[latest].time))
-        pending = [*pending, (index, box)] if is_face or credit else []
+            seen_at, box, weight = frame.time, evidence.box, track.is_proven or evidence.weight
+            credit = min(credit + _CREDIT_PER_DETECTION * weight, max_credit) if weight else credit - _FAINT_COST
+        is_face, credit = round(credit, 6) >= (0 if is_face else _CREDIT_PER_DETECTION), max(credit, 0)
+        place = box if evidence else _grown(box, abs(frame.time - seen_at))
+        pending = [*pending, (index, place)] if is_face or credit else []
         if is_face:
             yield from pending
             pending = []

@@ -1,6 +1,7 @@
 """Every face is covered, and nothing else is."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ from facegan.anonymize.anonymizer import Anonymizer
 from facegan.anonymize.evidence import Evidence, EvidenceWeigher
 from facegan.anonymize.obscuring import obscure_heads
 from facegan.anonymize.redaction import FrameEvidence, plan_redactions
+from facegan.io.spool import Spool
 from facegan.io.video import Video
 from facegan.landmarks.hands import HandFinder
 from facegan.landmarks.protocol import FaceBox
@@ -30,7 +32,7 @@ SURE, FAINT, ON_BODY = (Evidence(1, box(90, 100), weight, None) for weight in (1
 def plan(*spans, cut=None, count=150):
     """Each span is evidence, and the frames that it is in."""
     frames = [FrameEvidence(n / 30, n == cut, [one for one, when in spans if n in when], []) for n in range(count)]
-    return plan_redactions(frames, 1 / 30)
+    return list(plan_redactions(Spool(frames), 1 / 30))
 
 
 def obscured_frames(*spans, **options):
@@ -91,6 +93,19 @@ def test_a_doubtful_box_on_the_body_needs_ten_frames():
 def test_a_cut_ends_a_cover_but_a_flash_does_not():
     assert obscured_frames((SURE, range(50)), cut=55) == list(range(55))
     assert obscured_frames((SURE, set(range(150)) - set(range(50, 56))), cut=52) == list(range(150))
+
+
+def test_planning_ten_times_the_frames_takes_hardly_more_memory():
+    def peak(count):
+        tracemalloc.start()
+        evidence = ([SIGNER, FAINT._replace(track=9 + n)] for n in range(count))
+        frames = Spool(FrameEvidence(n / 30, False, own, []) for n, own in enumerate(evidence))
+        assert all(one.replaced == {0} for one in plan_redactions(frames, 1 / 30))
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(1500) - peak(150) < 100 * 1350  # bytes
 
 
 def test_a_print_that_passes_for_a_face_gets_no_donor():
@@ -164,6 +179,17 @@ def test_no_bystander_is_left(reconstructor, real_data, name, end):
     clip = real_data / "cases" / f"{name}.mp4"
     Anonymizer(reconstructor).anonymize(clip, "out.mp4", end=end)
     assert faces_left(clip, Path("out.mp4"), json.loads(clip.with_suffix(".json").read_text())) == set()
+
+
+@pytest.mark.real_data
+def test_a_turned_bystander_is_obscured_since_a_donor_would_keep_their_outline(reconstructor, real_data, film):
+    front, turned = (real_data / "london" / name for name in ("001_front.jpg", "003_left_quarter.jpg"))
+    scene = np.full((200, 400, 3), 150, np.uint8)
+    for path, x, side in ((front, 100, 90), (turned, 310, 45)):
+        (face,) = reconstructor(path)
+        paste_face(scene, Portrait(face.image, face.landmarks[:, :2], 0), np.array([x, 100]), side, 0)
+    tally = Anonymizer(reconstructor).anonymize(film(Path("in.mp4"), [scene] * 2), "out.mp4")
+    assert tally.with_others_obscured == 2
 
 
 @pytest.mark.real_data
