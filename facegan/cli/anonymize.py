@@ -20,7 +20,7 @@ from facegan.cli.options import (
     UnitsFolder,
     Videos,
 )
-from facegan.cli.startup import loading_libraries
+from facegan.cli.startup import limit_library_threads, loading_libraries
 from facegan.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def anonymize(
 ) -> None:
     """Give everyone another face with the same expressions, and obscure any face that can't be given one."""
     options = SimpleNamespace(**{**locals(), "context": None})
+    limit_library_threads()
     from facegan.cli.inputs import input_videos
     from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results

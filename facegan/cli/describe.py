@@ -21,7 +21,7 @@ from facegan.cli.options import (
     UnitsFolder,
     Videos,
 )
-from facegan.cli.startup import loading_libraries
+from facegan.cli.startup import limit_library_threads, loading_libraries
 from facegan.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def describe(
 ) -> None:
     """Transcribe expressions and head movements, as a table, an ELAN file and a chronogram."""
     options = SimpleNamespace(**{**locals(), "context": None})
+    limit_library_threads()
     from facegan.cli.inputs import input_videos
     from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results
@@ -89,7 +90,6 @@ def _table_of(output: Path, many: bool, video: Path, name: str) -> Path:
 def _start_work(options: SimpleNamespace, many: bool) -> "Work":
     """Load the models in this process. `options` are the command's arguments."""
     with loading_libraries():
-        from facegan.describe.animation import write_animations
         from facegan.describe.describer import Describer
         from facegan.describe.files import DescriptionFiles
         from facegan.inference.reconstructor import Reconstructor
@@ -103,6 +103,8 @@ def _start_work(options: SimpleNamespace, many: bool) -> "Work":
         video = job.video(options.start, options.end, options.fps)
         description = describer.describe(video, tracks=job.partners["tracks"], counted=job.counted)
         if options.animation:
+            from facegan.describe.animation import write_animations
+
             write_animations(folder, description, model.estimator.layout)
         written.write(description)
         return str(folder)

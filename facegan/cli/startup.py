@@ -1,8 +1,18 @@
 """Starting a command quickly."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def limit_library_threads() -> None:
+    """Call it before NumPy and OpenCV are imported. Worker processes inherit it.
+
+    A video's stages run side by side, so the libraries' own threads would only spin on cores that are needed.
+    """
+    for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from facegan.cli.options import (
     Start,
     Videos,
 )
-from facegan.cli.startup import loading_libraries
+from facegan.cli.startup import limit_library_threads, loading_libraries
 from facegan.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def track(
 ) -> None:
     """Follow the landmarks of every face through videos, and through the hands that cross them."""
     options = SimpleNamespace(**{**locals(), "context": None})
+    limit_library_threads()
     from facegan.cli.inputs import input_videos
     from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results

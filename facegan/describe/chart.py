@@ -8,12 +8,7 @@ from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.raster import rasterize
 from facegan.geometry.window import Window
 from facegan.inference.layout import Layout
-from facegan.video.forehead import forehead
-
-
-def with_forehead(landmarks: np.ndarray) -> np.ndarray:
-    """(68, 2) -> (74, 2)."""
-    return np.concatenate([landmarks, forehead(landmarks)])
+from facegan.video.forehead import with_forehead
 
 
 class Chart:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facegan.describe.chart import with_forehead
 from facegan.inference.face import Face
 from facegan.landmarks.attention_mesh import AttentionMeshModel
 from facegan.landmarks.mesh import PRESENT
 from facegan.landmarks.mesh_regions import EYE_CORNERS, LOWER_LIDS, UPPER_LIDS
+from facegan.video.forehead import with_forehead
 
 _SIDES = ("Right", "Left")  # in the mesh's order
 _EYE_SPAN_MM = 90  # between the outer corners

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from scipy.optimize import nnls
 
-from facegan.describe.chart import Chart
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.inference.face import Face
 
@@ -21,6 +20,8 @@ _DISTINCT = 1.6  # in multiples of the noise: a unit that changes less than this
 class Units:
     def __init__(self, faces: Mapping[str, Face]) -> None:
         """`faces` are the neutral one, then each unit's peak."""
+        from facegan.describe.chart import Chart  # its rasteriser is slow to import, and most runs have no units
+
         (_, *self.names), (neutral, *peaks) = faces, faces.values()
         self._chart = chart = Chart(neutral.layout, _SIZE)
         self._neutral = self._observe(neutral)

@@ -17,6 +17,8 @@ from facegan.landmarks.yunet import View, YuNet
 
 ORDINARY_FACE = 64  # pixels: the smallest face that a search for faces to reconstruct is set for
 LIKELY_SCORE = 0.55  # from which a box is more likely a face than not, unless there is reason to expect a look-alike
+RARE = 1  # on a map of how seldom a face is in each place
+VERY_RARE = 2
 _LEVEL_RATIO = 3  # between one level of the pyramid and the next
 _LARGEST_FACE = 256  # pixels that the detector copes with
 _MARGIN_FACES = 1.25  # of context round what is searched, in sides of the level's smallest face
@@ -47,7 +49,8 @@ class _Pass(NamedTuple):
 
 _ORDINARY_PASS = _Pass(32)
 _ORDINARY_DIAGONAL_PASS = _Pass(32, math.pi / 4)
-_QUICK_PASS = _Pass(24)  # it proposes nearly every clear face, for a quarter of the cost of the next three
+# These propose nearly every clear face, for a quarter and an eighth of the cost of the next three.
+_QUICK_PASSES = {RARE: _Pass(24), VERY_RARE: _Pass(16)}
 # A small profile against a plain background needs these.
 _ENLARGED_PASS = _Pass(40)
 _DIAGONAL_PASS = _Pass(16, math.pi / 4, tones.shadows_lifted)
@@ -88,7 +91,7 @@ class FaceSearch:
         self,
         pyramid: Pyramid,
         wanted: dict[float, np.ndarray],
-        clear_only: np.ndarray | None = None,
+        rarity: np.ndarray | None = None,
         quarter_turns: slice = slice(4),
     ) -> list[FaceBox]:
         """Whatever the detector fires on, however faintly.
@@ -96,13 +99,14 @@ class FaceSearch:
         Args:
             pyramid: the image.
             wanted: for some of `levels`, a map of where to search, as `tiles` takes it.
-            clear_only: such a map of where only clear faces count, which a thorough search then spends less on.
+            rarity: such a map, which is `RARE` or `VERY_RARE` where only clear faces count, and 0 elsewhere. A thorough
+                search spends less there, and any other nothing.
             quarter_turns: which of each view's four turns to search. The first is the view itself.
         """
         views = [
             turned
             for side, places in wanted.items()
-            for one, own_places in self._passes(pyramid, side, places, clear_only)
+            for one, own_places in self._passes(pyramid, side, places, rarity)
             for picture, to_image in tiles(
                 pyramid, one.face_size / side, one.angle, round(_MARGIN_FACES * one.face_size), own_places
             )
@@ -147,19 +151,19 @@ class FaceSearch:
         return kept
 
     def _passes(
-        self, pyramid: Pyramid, side: float, places: np.ndarray, clear_only: np.ndarray | None
+        self, pyramid: Pyramid, side: float, places: np.ndarray, rarity: np.ndarray | None
     ) -> Iterator[tuple[_Pass, np.ndarray]]:
         """The passes over the level for faces of `side` pixels, each with its part of `places`."""
+        if rarity is not None:
+            rarity = places * _resized(rarity, places)
+            places = places & (rarity == 0)
+            if self._thorough:
+                yield from ((one, (rarity == grade).view(np.uint8)) for grade, one in _QUICK_PASSES.items())
         if not self._thorough:
             yield _ORDINARY_PASS, places
             if side > self._smallest_face:  # diagonals would triple the cost of the finest level, and gain least there
                 yield _ORDINARY_DIAGONAL_PASS, places
-            return
-        if clear_only is not None:
-            quick = places & _resized(clear_only, places)
-            yield _QUICK_PASS, quick
-            places = places ^ quick
-        if places.any():
+        elif places.any():
             yield from ((_ENLARGED_PASS, places), (_DIAGONAL_PASS, places), (_TINTED_PASS, places))
             if side == self._smallest_face:
                 dark = _dark_places(pyramid, side)

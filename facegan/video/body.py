@@ -1,7 +1,8 @@
 """Where a signer's hair, clothes and hands can be, judged from their face. Detectors often take those for faces."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import TypeVar
 
 import cv2
@@ -9,7 +10,8 @@ import numpy as np
 
 from facegan.geometry.window import turned_axes
 from facegan.landmarks.protocol import FaceBox
-from facegan.landmarks.search import LIKELY_SCORE
+from facegan.landmarks.pyramid import Pyramid
+from facegan.landmarks.search import LIKELY_SCORE, RARE, VERY_RARE
 
 Key = TypeVar("Key")
 SIGNER_MEMORY_SECONDS = 1.0  # for which a body is taken to stay after its face was last seen
@@ -26,6 +28,12 @@ _BODY_BOTTOM = 6.0
 _BESIDE_HEAD = 1.5  # where long hair and raised hands are
 _SMALLEST_HAND = 0.3
 _LARGEST_HAND = 1.2
+_ROUND = np.linspace(0, 2 * math.pi, 16, endpoint=False)
+_HEAD_OUTLINE = np.column_stack([_HEAD_HALF_WIDTH * np.cos(_ROUND), _HEAD_HALF_HEIGHT * np.sin(_ROUND) - _HEAD_RISE])
+_TORSO_OUTLINE, _ARMS_OUTLINE = (
+    np.array([[-half, _BODY_TOP], [half, _BODY_TOP], [half, _BODY_BOTTOM], [-half, _BODY_BOTTOM]])
+    for half in (_TORSO_HALF_WIDTH, _ARMS_HALF_WIDTH)
+)
 
 _COLOUR_FOOTAGE_REDNESS = 0.03  # of the signer's face, below which colour tells nothing
 _SKIN_REDNESS_SHARE = 0.35  # of the signer's own: a face of any skin in the same light is redder than this
@@ -64,18 +72,32 @@ def body_part(box: FaceBox, signer: FaceBox) -> str | None:
     return None
 
 
-def body_map(size: np.ndarray, signers: Iterable[FaceBox], with_arms: bool) -> np.ndarray:
-    """(h, w) uint8: a coarse map of a frame of `size`, its width and height, with 1 on any `body_part` of `signers`."""
-    half_width = _ARMS_HALF_WIDTH if with_arms else _TORSO_HALF_WIDTH
-    parts = np.zeros(-(-size[::-1] // _MAP_PIXEL), np.uint8)
-    around = np.linspace(0, 2 * math.pi, 16, endpoint=False)
-    head = np.column_stack([_HEAD_HALF_WIDTH * np.cos(around), _HEAD_HALF_HEIGHT * np.sin(around) - _HEAD_RISE])
-    body = np.column_stack([np.array([-1, 1, 1, -1]) * half_width, np.repeat([_BODY_TOP, _BODY_BOTTOM], 2)])
-    for signer in signers:
-        for outline, angle in ((head, signer.angle), (body, _body_angle(signer))):
-            corners = signer.centre + signer.side * outline @ turned_axes(angle).T
-            cv2.fillConvexPoly(parts, (corners // _MAP_PIXEL).astype(np.int32), (1,))
-    return parts
+def rarity_map(size: np.ndarray, signers: Sequence[FaceBox]) -> np.ndarray:
+    """(h, w) uint8: how seldom another face shows in each part of a frame of `size`, its width and height.
+
+    Someone may be seen behind the arms of `signers`. On their head or torso, a small face can only be a picture.
+    """
+    rarity = np.zeros(-(-size[::-1] // _MAP_PIXEL), np.uint8)
+    parts = (_ARMS_OUTLINE, RARE), (_TORSO_OUTLINE, VERY_RARE), (_HEAD_OUTLINE, VERY_RARE)
+    for (outline, grade), signer in product(parts, signers):
+        angle = signer.angle if outline is _HEAD_OUTLINE else _body_angle(signer)
+        corners = signer.centre + signer.side * outline @ turned_axes(angle).T
+        cv2.fillConvexPoly(rarity, (corners // _MAP_PIXEL).astype(np.int32), (grade,))
+    return rarity
+
+
+def with_closer_look(rarity: np.ndarray, pyramid: Pyramid, signers: Sequence[FaceBox]) -> np.ndarray:
+    """A `rarity_map` for a search that makes good what quicker ones may have missed.
+
+    Without the colour of skin only a clear face counts, so such places stay `RARE`.
+    """
+    if not signers:
+        return rarity
+    own = min(_redness(pyramid.scaled(1), signer) for signer in signers)
+    red, green, _ = cv2.split(np.log(cv2.resize(pyramid.scaled(1 / _MAP_PIXEL), rarity.shape[::-1]) + np.float32(10)))
+    is_skin = (np.subtract(red, green) > _SKIN_REDNESS_SHARE * own) | (own < _COLOUR_FOOTAGE_REDNESS)
+    near_skin = cv2.dilate(is_skin.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return rarity - ((rarity == VERY_RARE) | ((rarity == RARE) & near_skin))
 
 
 def needed_score(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:

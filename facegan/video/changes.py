@@ -13,6 +13,7 @@ _EDGE_TOLERANCE = 0.25  # of the contrast round a block, in addition, since moti
 _LEAST_BLOCKS = 5  # of the 25 that the smallest face covers; fewer are noise
 _LEAST_NEW_BLOCKS = 10  # likewise; fewer are the edge of something that has moved, and are searched at the next refresh
 _LEAST_CONTRAST = 14  # levels of 255 across the smallest face; a flatter part, such as a wall, shows none
+_LEAST_MOVING_BLOCKS = 70  # of the 225 round a block; a smaller thing is searched again rather than followed
 _SMALLEST_FLOW = 32  # blocks along each side, below which motion isn't estimated
 _FINEST_FLOW = 1  # halvings of the blocks at which motion is estimated; with none it costs more than it saves
 _FLOW_MARGIN = 16  # blocks round what has changed
@@ -35,7 +36,7 @@ class ChangeDetector:
     """
 
     def __init__(self) -> None:
-        self._reference = np.empty((0, 0, 3), np.uint8)
+        self._reference: np.ndarray = np.empty((0, 0, 3), np.uint8)
         self._refreshed: np.ndarray = self._reference  # each block as it was when a refresh last took it in
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
 
@@ -55,8 +56,11 @@ class ChangeDetector:
         changed = _differing(blocks, _halved(self._reference), allowed)
         changed &= _count_near(changed) >= _LEAST_BLOCKS
         if changed.any():
+            # Noise changes specks all over the picture, and estimating motion costs by the area.
+            if (moving := _count_near(changed, 3 * _BLOCKS_PER_FACE) >= _LEAST_MOVING_BLOCKS).any():
+                area = _area_round(moving.view(np.uint8))
+                motion[area] = self._follow(blocks[area], changed[area], area)
             area = _area_round(changed)
-            motion[area] = self._follow(blocks[area], changed[area], area)
             expected = _halved(self._reference[_doubled(area)])
             unsearched[area] = _unexplained(blocks[area], expected, allowed[area], _LEAST_NEW_BLOCKS)
         if refresh:
@@ -76,8 +80,8 @@ class ChangeDetector:
             return np.zeros((*blocks.shape[:2], 2), np.float32)
         self._flow.setFinestScale(_FINEST_FLOW)
         now, before = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (blocks, _halved(reference)))
-        flow = self._flow.calc(now, before, None)
-        steps = cv2.multiply(flow, (2, 2, 0, 0), dtype=cv2.CV_16S)  # type: ignore[call-overload]
+        flow = self._flow.calc(now, before, None)  # type: ignore[call-overload]
+        steps = cv2.multiply(flow, (2, 2, 0, 0), dtype=cv2.CV_16S)
         steps = cv2.copyTo(steps, cv2.dilate(changed, _NEIGHBOURS, iterations=2))
         # Whole pixels are copied, since interpolation would blur the reference a little more in every frame.
         sources = cv2.resize(steps, reference.shape[1::-1], interpolation=cv2.INTER_NEAREST)
@@ -109,9 +113,9 @@ def _has_contrast(blocks: np.ndarray) -> np.ndarray:
     return _exceeding(ranges, _LEAST_CONTRAST)
 
 
-def _count_near(flags: np.ndarray) -> np.ndarray:
-    """For each block, how many are set in the square of the smallest face round it."""
-    return cv2.boxFilter(flags, -1, (_BLOCKS_PER_FACE,) * 2, normalize=False)
+def _count_near(flags: np.ndarray, side: int = _BLOCKS_PER_FACE) -> np.ndarray:
+    """For each block, how many are set in the square of `side` blocks round it."""
+    return cv2.boxFilter(flags, -1, (side, side), normalize=False)
 
 
 def _local_range(blocks: np.ndarray) -> np.ndarray:

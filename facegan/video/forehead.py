@@ -13,3 +13,8 @@ def forehead(points: np.ndarray) -> np.ndarray:
     eyes = points[..., [36, 36, 39, 42, 45, 45], :]
     base = (points[..., _BROWS, :] + eyes) / 2
     return (base + up * _HEIGHTS).astype(np.float32)
+
+
+def with_forehead(landmarks: np.ndarray) -> np.ndarray:
+    """(68, 2) -> (74, 2)."""
+    return np.concatenate([landmarks, forehead(landmarks)])

@@ -12,7 +12,7 @@ from facegan.io.video import Frame
 from facegan.landmarks.protocol import SURE_SCORE, FaceBox
 from facegan.landmarks.pyramid import Pyramid
 from facegan.landmarks.search import LIKELY_SCORE, FaceSearch
-from facegan.video.body import SIGNER_MEMORY_SECONDS, body_map, needed_score, signers_among
+from facegan.video.body import SIGNER_MEMORY_SECONDS, needed_score, rarity_map, signers_among, with_closer_look
 from facegan.video.changes import SAMPLES_PER_FACE, ChangeDetector, Changes
 
 _REFRESH_SECONDS = 0.9  # after which whatever has only moved is searched again; a cover reaches further back in time
@@ -47,9 +47,9 @@ class IncrementalSearch:
         known = self._search.score(pyramid, to_score, kept, needed)
         wanted = {side: _without_faces(own.unsearched, known, pyramid.size) for side, own in changes.items()}
         wanted = {side: places for side, places in wanted.items() if places.any()}
-        # Someone may be seen behind the arms, so there the quick search of each frame is made good at each refresh.
-        bodies = body_map(pyramid.size, self._signers([box for box in known if box.is_sure]), with_arms=not refresh)
-        proposals = self._search.propose(pyramid, wanted, bodies)
+        rarity = rarity_map(pyramid.size, signers := self._signers([box for box in known if box.is_sure]))
+        rarity = with_closer_look(rarity, pyramid, signers) if refresh else rarity
+        proposals = self._search.propose(pyramid, wanted, rarity)
         rescored = [box for box in known if box.score >= LIKELY_SCORE and not any(box is other for other in kept)]
         proposals = [box for box in proposals if not any(box.overlaps(other) for other in rescored)]
         self._boxes = self._search.score(pyramid, proposals, known, needed)

@@ -18,7 +18,7 @@ from facegan.landmarks.protocol import GIVEN_ERROR_MM, Detection
 from facegan.landmarks.pyramid import Pyramid
 from facegan.video.face_fitter import FaceFitter
 from facegan.video.finder import Refiner
-from facegan.video.forehead import forehead
+from facegan.video.forehead import forehead, with_forehead
 from facegan.video.scheme import Scheme
 
 _FORMAT = StoredFormat("signer", 1)
@@ -51,12 +51,7 @@ class Signer:
     @classmethod
     def seen_in(cls, image: np.ndarray, points: np.ndarray, error_mm: float = GIVEN_ERROR_MM) -> "Signer":
         """Of one picture."""
-        window = Window(
-            np.concatenate([points, forehead(points)]).mean(0),
-            2.1 * float(np.ptp(points, axis=0).max()),
-            0,
-            PICTURE_SIZE,
-        )
+        window = Window(with_forehead(points).mean(0), 2.1 * float(np.ptp(points, axis=0).max()), 0, PICTURE_SIZE)
         picture = Pyramid(image).cut(window, mirror_edges=True)
         return cls(picture[None], window.from_photo(points)[None], np.array([error_mm]))
 

@@ -50,9 +50,9 @@ def searched(scenes):
     search, shares = FaceSearch(20, thorough=True), []
     propose, incremental = search.propose, IncrementalSearch(search)
 
-    def measured(pyramid, wanted, clear_only):
+    def measured(pyramid, wanted, rarity):
         shares.append(wanted[20].mean() if 20 in wanted else 0)
-        return propose(pyramid, wanted, clear_only)
+        return propose(pyramid, wanted, rarity)
 
     search.propose = measured
     return [incremental(Frame(number, number / 30, scene)) for number, scene in enumerate(scenes)], shares
@@ -73,6 +73,13 @@ def test_what_only_moves_is_searched_each_second_and_a_face_in_one_frame_of_it_i
     boxes, shares = searched(scenes)
     assert max(shares[1:8]) < 0.1 and max(shares[27:]) > 0.8
     assert any(box.is_sure and abs(box.centre - [140, 120]).max() < 8 for box in boxes[8])
+
+
+@pytest.mark.parametrize("across", [150, 235], ids=["on the torso", "beside it"])
+def test_a_small_face_is_found_in_its_first_frame_where_a_signers_body_is(scene_of, across):
+    signer = (150, 60, 60, 0)
+    boxes, _ = searched(scene_of(280, 300, *faces) for faces in ([signer], [signer], [signer, (across, 210, 22, 1)]))
+    assert [sum(box.score > 0.8 for box in own) for own in boxes] == [1, 1, 2]
 
 
 def test_a_face_that_fades_in_is_found(scene_of):
