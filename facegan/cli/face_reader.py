@@ -1,7 +1,8 @@
 """The faces in each input of `facegan reconstruct`, found by the model or placed by the user's landmarks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ class FaceReader:
     end: float | None
     fps: float | None
     smooth: bool
+    _ahead: dict[Path, list[Face]] = field(default_factory=dict, init=False)  # the rest of a batch's photos
 
     def partners(self, job: Job) -> Partners:
         """The input's own file of landmarks, if the user gave any."""
@@ -40,7 +42,12 @@ class FaceReader:
         return {"landmarks": self.landmarks and job.partner_in(self.landmarks, LANDMARK_SUFFIXES)}
 
     def photo(self, job: Job) -> list[Face]:
-        return self.model(job.path, job.partners["landmarks"])
+        """The first job of a batch puts all its photos through the network together."""
+        if len(job.batch) > 1 and job.path == job.batch[0].path:
+            paths, given = [one.path for one in job.batch], [one.partners["landmarks"] for one in job.batch]
+            with suppress(InputError, OSError):  # each is then done alone, so that a bad one spoils no other
+                self._ahead.update(zip(paths, self.model.batch(paths, given), strict=True))
+        return self._ahead.pop(job.path) if job.path in self._ahead else self.model(job.path, job.partners["landmarks"])
 
     def video(self, job: Job) -> tuple[Iterator["VideoFrame"], Fraction]:
         """Its frames, and their rate."""

@@ -40,6 +40,7 @@ class Job:
     has_namesake: bool = False  # whether an input in another folder has the same stem
     partners: Partners = field(default_factory=dict)
     progress: Progress | None = None  # a worker process shows none
+    batch: tuple["Job", ...] = ()  # the jobs that this process has taken at once, this one among them
 
     def counted(self, items: Iterable[Item], total: int, doing: str = "") -> Iterator[Item]:
         """`items`, with a bar of their own."""
@@ -116,6 +117,7 @@ def run_jobs(
     partners: Callable[[Job], Partners] = lambda job: {},
     start_work: Callable[[], Work] | None = None,
     processes: int | None = None,
+    batch_size: int = 1,
 ) -> None:
     """Do `work` on each file, and print what it returns. Its `InputError`s are reported, and make the status 1.
 
@@ -127,6 +129,7 @@ def run_jobs(
         start_work: makes another `work`, and is picklable. With it, other processes share the files with this one.
             Each takes its first file only once it is ready, so a short run never waits for one to start.
         processes: how many work at once. By default there is one for each core.
+        batch_size: how many files a process takes at once, for a `work` that looks ahead in `Job.batch`.
     """
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
@@ -136,11 +139,11 @@ def run_jobs(
         Progress(*columns, console=console, transient=True, **terminal) as progress,  # type: ignore[arg-type]
         warnings_in_one_line(),
     ):
-        queue = _Queue(files, results, partners, progress)
-        first = list(islice(queue, 1))
+        queue = _Queue(files, results, partners, progress, batch_size)
+        first = queue.take_batch()
         others = min(len(queue), (processes or default_worker_count()) - 1) if start_work and len(queue) else 0
         with _shared(queue, [Worker(partial(_started, start_work)) for _ in range(others) if start_work]):
-            for task in chain(first, queue):
+            for task in chain(first, chain.from_iterable(iter(queue.take_batch, []))):
                 queue.report(task.job.path, _perform(work, task._replace(job=replace(task.job, progress=progress))))
     if queue.failed and len(files) > 1:
         print(f"{queue.failed} of {len(files)} files failed", file=sys.stderr)
@@ -152,7 +155,12 @@ class _Queue:
     """An iterator over the tasks that are left, which several threads may share."""
 
     def __init__(
-        self, files: list[Path], results: Results | None, partners: Callable[[Job], Partners], progress: Progress
+        self,
+        files: list[Path],
+        results: Results | None,
+        partners: Callable[[Job], Partners],
+        progress: Progress,
+        batch_size: int,
     ) -> None:
         folders_per_stem = Counter(stem for stem, _ in {(file.stem, file.resolve().parent) for file in files})
         self._jobs = deque(
@@ -162,6 +170,7 @@ class _Queue:
         self._results, self._partners, self._progress = results, partners, progress
         self._bar = progress.add_task(f"{len(files)} files", total=len(files), visible=len(files) > 1)
         self._lock, self.failed = threading.RLock(), 0
+        self._batch_size = batch_size
 
     def __len__(self) -> int:
         return len(self._jobs)
@@ -186,6 +195,12 @@ class _Queue:
                     self.report(job.path, _Outcome(error=str(error)))
         raise StopIteration
 
+    def take_batch(self) -> list[_Task]:
+        """The next tasks for one process; none once all are taken."""
+        tasks = list(islice(self, self._batch_size))
+        batch = tuple(task.job for task in tasks)
+        return [task._replace(job=replace(task.job, batch=batch)) for task in tasks]
+
     def report(self, path: Path, outcome: _Outcome) -> None:
         with self._lock:
             if outcome.said:  # a name may not be UTF-8
@@ -201,13 +216,13 @@ def _shared(queue: _Queue, workers: list[Worker]) -> Iterator[None]:
     """`workers` take tasks from `queue` during the block, and finish them after it, unless it ends badly."""
 
     def feed(worker: Worker) -> None:
-        task = None
+        taken: list[_Task] = []
         try:
             worker.wait_until_ready()
-            for task in queue:
-                queue.report(task.job.path, worker(task))
+            while taken := taken[1:] or queue.take_batch():
+                queue.report(taken[0].job.path, worker(taken[0]))
         except (EOFError, ConnectionError):
-            if task:
+            for task in taken:
                 queue.report(task.job.path, _Outcome(error="its process was stopped, or ran out of memory"))
 
     feeders = [threading.Thread(target=feed, args=[worker]) for worker in workers]

@@ -1,11 +1,24 @@
 """facegan reconstruct"""
 
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Exit, Option
 
 from facegan.cli.options import CheckpointPath, Device, End, LandmarkerName, OutputFolder, Start
+from facegan.cli.workers import default_worker_count
+from facegan.errors import InputError
+
+if TYPE_CHECKING:
+    from facegan.cli.face_reader import FaceReader
+    from facegan.cli.jobs import Job, Work
+    from facegan.inference.results import Saver
+
+_GPU_PROCESSES = 4  # each holds the model and a CUDA context in the GPU's memory
+_GPU_BATCH_PHOTOS = 8
 
 
 def reconstruct(
@@ -45,7 +58,7 @@ def reconstruct(
     smooth: Annotated[bool, Option(help="Take the jitter out of a video.")] = True,
     focal_px: Annotated[
         float | None,
-        Option(help="The camera's focal length in pixels, for `large`. [default: from EXIF, or estimated]"),
+        Option(help="The camera's focal length in pixels. [default: from EXIF, or estimated]"),
     ] = None,
     start: Start = 0,
     end: End = None,
@@ -56,17 +69,18 @@ def reconstruct(
     landmarker: LandmarkerName = "mediapipe",
     checkpoint: CheckpointPath = "release",
     device: Device = "auto",
+    jobs: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Inputs to work on at once. [default: one for each core; with a GPU, up to 4]"),
+    ] = None,
 ) -> None:
     """Turn every face in photos and videos into a 3D head."""
-    from facegan.cli.face_reader import FaceReader, is_video
+    options = SimpleNamespace(**{**locals(), "context": None})
+    from facegan.cli.face_reader import is_video
     from facegan.cli.inputs import input_files
-    from facegan.cli.jobs import Job, run_jobs, warnings_in_one_line
+    from facegan.cli.jobs import run_jobs
     from facegan.cli.results import Results
-    from facegan.errors import InputError
-    from facegan.inference.face import Face
-    from facegan.inference.fusion import fuse_faces, warn_of_strangers
-    from facegan.inference.reconstructor import Reconstructor
-    from facegan.inference.results import FACES_FILE, Saver
+    from facegan.inference.results import FACES_FILE
     from facegan.io.images import PHOTO_SUFFIXES
     from facegan.io.suffixes import VIDEO_SUFFIXES
 
@@ -77,36 +91,69 @@ def reconstruct(
         raise InputError("--animation already fuses each person's views, so leave out --fuse")
     if animation and not any(map(is_video, files)):
         raise InputError("--animation needs a video")
-    saver = Saver(
-        mesh_format=mesh_format,
-        frame=frame,
-        face_only=face_only,
-        neutral=neutral,
-        texture=texture,
-        morph_targets=morph_targets,
-        maps=maps,
-        parameters=parameters,
-        overlay=overlay,
-        animation=animation,
-        every=int(not animation) if every is None else every,
-    )
-    model = Reconstructor.from_pretrained(checkpoint, device, landmarker, focal_px=focal_px)
-    if not landmarks:
-        model.landmarker  # noqa: B018  a failed download is then reported once, not for every file
-    reader = FaceReader(model, landmarks, start, end, fps, smooth)
+    saver, reader = _saver(options), _reader(options)
+    if fuse:
+        _fuse(files, reader, saver, options, context.params)
+        return
 
     def table_of(path: Path, name: str) -> Path:
         return output / name / FACES_FILE if is_video(path) else output / f"{name}.{FACES_FILE}"
 
-    def work(job: Job) -> str:
-        if not is_video(job.path):
-            return saver.photo(reader.photo(job), output, job.name)
-        return saver.video(*reader.video(job), output / job.name)
+    results = Results(output, table_of, context.params, lambda path: is_video(path) and [path] != inputs)
+    on_gpu = reader.model.estimator.device != "cpu"
+    run_jobs(
+        files,
+        partial(_work, reader, saver, output),
+        results,
+        reader.partners,
+        start_work=partial(_start_work, options),
+        processes=jobs or (min(default_worker_count(), _GPU_PROCESSES) if on_gpu else None),
+        batch_size=_GPU_BATCH_PHOTOS if on_gpu and not any(map(is_video, files)) else 1,
+    )
 
-    if not fuse:
-        results = Results(output, table_of, context.params, lambda path: is_video(path) and [path] != inputs)
-        run_jobs(files, work, results, reader.partners)
-        return
+
+def _saver(options: SimpleNamespace) -> "Saver":
+    """`options` are the command's arguments."""
+    from facegan.inference.results import Saver
+
+    named = {field.name: getattr(options, field.name) for field in fields(Saver)}
+    return Saver(**named | {"every": int(not options.animation) if options.every is None else options.every})
+
+
+def _reader(options: SimpleNamespace) -> "FaceReader":
+    """Load the models in this process."""
+    from facegan.cli.face_reader import FaceReader
+    from facegan.inference.reconstructor import Reconstructor
+
+    checkpoint, device, landmarker = options.checkpoint, options.device, options.landmarker
+    model = Reconstructor.from_pretrained(checkpoint, device, landmarker, focal_px=options.focal_px)
+    if not options.landmarks:
+        model.landmarker  # noqa: B018  a failed download is then reported once, not for every file
+    return FaceReader(model, options.landmarks, options.start, options.end, options.fps, options.smooth)
+
+
+def _start_work(options: SimpleNamespace) -> "Work":
+    return partial(_work, _reader(options), _saver(options), options.output)
+
+
+def _work(reader: "FaceReader", saver: "Saver", output: Path, job: "Job") -> str:
+    from facegan.cli.face_reader import is_video
+
+    if is_video(job.path):
+        return saver.video(*reader.video(job), output / job.name)
+    return saver.photo(reader.photo(job), output, job.name)
+
+
+def _fuse(
+    files: list[Path], reader: "FaceReader", saver: "Saver", options: SimpleNamespace, settings: dict[str, object]
+) -> None:
+    from facegan.cli.jobs import run_jobs, warnings_in_one_line
+    from facegan.cli.results import Results
+    from facegan.inference.face import Face
+    from facegan.inference.fusion import fuse_faces, warn_of_strangers
+    from facegan.inference.results import FACES_FILE
+
+    inputs, output = options.inputs, options.output
     views: dict[Path, list[Face]] = {}
     failure = None
     try:
@@ -118,9 +165,7 @@ def reconstruct(
             warn_of_strangers([own[0] for own in views.values()], list(map(str, views)))
         name = inputs[0].resolve().name if inputs[0].is_dir() else inputs[0].stem
         fused, (first, *others) = fuse_faces([face for own in views.values() for face in own]), views
-        results = Results(
-            output, lambda _, name: output / f"{name}.fused.{FACES_FILE}", context.params, lambda _: False
-        )
+        results = Results(output, lambda _, name: output / f"{name}.fused.{FACES_FILE}", settings, lambda _: False)
         record, _ = results.place(first, name, [], fused_with=others)
         with results.writing(first, record):
             print(saver.photo([fused], output, f"{record.name}.fused"))

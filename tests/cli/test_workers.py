@@ -4,9 +4,12 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
+from PIL import Image
 
+from facegan.cli.face_reader import FaceReader
 from facegan.cli.jobs import run_jobs
 from facegan.cli.results import Results
 from facegan.errors import InputError
@@ -80,3 +83,16 @@ def test_a_stopped_run_loses_only_the_files_in_hand(run, capsys):
     assert written().keys() == {"b"} and not list(Path("out").glob("*.partial"))
     run(["a", "b", "slow"], processes=1)
     assert written().keys() == {"a", "b", "slow"} and capsys.readouterr().out.count("skipped") == 1
+
+
+def test_a_process_takes_a_batch_of_photos_at_once_and_a_bad_one_spoils_no_other(reconstructor, portrait, monkeypatch):
+    files, found, sizes = [Path(f"{number}.png") for number in range(5)], {}, []
+    for number, file in enumerate(files):
+        Image.fromarray(np.roll(portrait, 10 * number, axis=1)).save(file)
+    files[4].write_text("not a photo")
+    batch, reader = reconstructor.batch, FaceReader(reconstructor, None, 0, None, None, True)
+    monkeypatch.setattr(reconstructor, "batch", lambda images, *rest: sizes.append(len(images)) or batch(images, *rest))
+    with pytest.raises(typer.Exit):
+        run_jobs(files, lambda job: found.update({job.name: reader.photo(job)}), None, reader.partners, batch_size=3)
+    assert sizes == [3, 2, 1, 1]
+    np.testing.assert_allclose(np.diff([faces[0].landmarks[:, 0].mean() for faces in found.values()]), [10] * 3, atol=1)
