@@ -1,12 +1,13 @@
 """Float32 matrix products on a CPU by oneDNN's 1×1 convolution.
 
-torch hands them to MKL, which on AMD's processors takes twice as long, and five times for a thin matrix.
+torch hands them to MKL, which doesn't use AVX-512 on AMD's processors. Without AVX-512, MKL is the faster.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear
 
+_HAS_WIDE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _DILATION = 2  # it changes nothing in a 1×1 kernel, but without it torch doesn't choose oneDNN on one thread
 
 
@@ -38,4 +39,4 @@ def tall_product(features: Tensor, weight: Tensor) -> Tensor:
 def suits_onednn(values: Tensor) -> bool:
     """Lower precisions reach it anyway."""
     is_plain = not (torch.onnx.is_in_onnx_export() or torch.is_autocast_enabled("cpu"))
-    return values.is_cpu and values.dtype == torch.float32 and is_plain and torch.backends.mkldnn.is_available()
+    return _HAS_WIDE_ONEDNN and values.is_cpu and values.dtype == torch.float32 and is_plain

@@ -83,7 +83,8 @@ def test_depthwise_gradients(assert_same_function, size, stride, side):
 
 
 @pytest.mark.parametrize(("stride", "groups"), [(1, 1), (2, 1), (1, 2)])
-def test_pointwise_convolutions(assert_same_function, stride, groups):
+def test_pointwise_convolutions(assert_same_function, monkeypatch, stride, groups):
+    monkeypatch.setattr("facegan.networks.pointwise._HAS_WIDE_ONEDNN", True)
     layer, maps = torch.nn.Conv2d(6, 4, 1, stride, groups=groups), torch.randn(2, 6, 5, 8, requires_grad=True)
     plain = layer(maps)
     speed_up_pointwise(layer)
