@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from facegan.geometry.point_tiles import PointTiles
+from facegan.geometry.box_tree import BoxTree
 
 _DISTANCES_PER_CHUNK = 2**26
 
@@ -21,14 +21,14 @@ class NeighbourSearch:
         self.points = points.detach()
         if points.device.type == "cpu":
             with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-                self._tiles = list(pool.map(PointTiles, self.points.numpy()))
+                self._trees = list(pool.map(BoxTree, self.points.numpy()[:, :, None]))
 
     def nearest(self, queries: "NeighbourSearch") -> Tensor:
         """(B, M): for each of the other's points, an index into these."""
         if self.points.device.type != "cpu":
             return _search_on(self.points.device)(queries.points, self.points)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            found = pool.map(PointTiles.nearest, self._tiles, queries._tiles)
+            found = pool.map(BoxTree.nearest, self._trees, queries.points.numpy())
             return torch.from_numpy(np.stack(list(found)))
 
 

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facegan.geometry import neighbours
-from facegan.geometry.box_tree import BoxTree
 from facegan.geometry.neighbours import NeighbourSearch, gather_points
 from facegan.geometry.surface import Surface, patch_centres
 
@@ -17,21 +16,15 @@ SQUARE = Surface(np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.arra
 
 
 def by_tree(queries, points):
-    found = [BoxTree(own[:, None]).nearest(asked) for asked, own in zip(queries.numpy(), points.numpy(), strict=True)]
-    return torch.tensor(np.stack(found))
-
-
-def by_tiles(queries, points):
     return NeighbourSearch(points).nearest(NeighbourSearch(queries))
 
 
-@pytest.mark.parametrize("search", [by_tree, by_tiles])
 @given(st.integers(0, 1000), st.integers(1, 700), st.booleans())
-def test_the_cpus_searches_find_the_nearest_point(search, seed, count, with_duplicates):
+def test_the_cpus_search_finds_the_nearest_point(seed, count, with_duplicates):
     random = torch.Generator().manual_seed(seed)
     points, queries = torch.randn(2, count, 3, generator=random), 2 * torch.randn(2, 150, 3, generator=random)
     points = points.round() if with_duplicates else points
-    found = gather_points(points, search(queries, points))
+    found = gather_points(points, by_tree(queries, points))
     torch.testing.assert_close(
         (found - queries).norm(dim=-1), (queries[:, :, None] - points[:, None]).norm(dim=-1).amin(2)
     )
@@ -74,7 +67,7 @@ def test_a_gpu_without_a_working_triton_searches_in_chunks(monkeypatch):
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
-@pytest.mark.parametrize("search", [by_tree, by_tiles, neighbours.nearest_by_distances])
+@pytest.mark.parametrize("search", [by_tree, neighbours.nearest_by_distances])
 def test_points_that_are_not_finite_still_give_valid_indices(search, bad):
     points = torch.randn(2, 100, 3)
     points[0], points[1, ::3] = bad, bad
