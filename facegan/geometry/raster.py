@@ -17,30 +17,36 @@ class Raster:
     def interpolate(self, attributes: np.ndarray, triangles: np.ndarray) -> np.ndarray:
         """Per-vertex values (V, C) -> (H, W, C), zero where there is no triangle."""
         values = np.ascontiguousarray(attributes, dtype=np.float32)
-        return _interpolate(self.triangle, self.barycentric, values, _indices(triangles))
+        image = np.zeros((*self.triangle.shape, values.shape[1]), np.float32)
+        _interpolate(self.triangle, self.barycentric, values, _indices(triangles), image)
+        return image
 
 
 def rasterize(vertices: np.ndarray, triangles: np.ndarray, height: int, width: int) -> Raster:
     """Draw both sides of `triangles` (F, 3). `vertices` (V, 3) are in pixels, the smallest z in front."""
-    return Raster(*_rasterize(np.ascontiguousarray(vertices, np.float32), _indices(triangles), height, width))
+    nearest, depth = np.full((height, width), -1, np.int32), np.full((height, width), np.inf, np.float32)
+    barycentric = np.zeros((height, width, 3), np.float32)
+    _rasterize(np.ascontiguousarray(vertices, np.float32), _indices(triangles), nearest, barycentric, depth)
+    return Raster(nearest, barycentric, depth)
 
 
 def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """(V, 3) area-weighted unit normals, for shading. Losses use the differentiable `MeshGraph.normals`."""
-    return _vertex_normals(np.ascontiguousarray(vertices, np.float32), _indices(triangles))
+    normals = np.zeros(vertices.shape, np.float32)
+    _vertex_normals(np.ascontiguousarray(vertices, np.float32), _indices(triangles), normals)
+    return normals
 
 
 def _indices(triangles: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(triangles, dtype=np.int64)
 
 
+# The kernels fill arrays that they are given, since compiling NumPy's constructors would slow the first run.
 @numba.njit(cache=True, nogil=True)
 def _rasterize(
-    vertices: np.ndarray, triangles: np.ndarray, height: int, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    nearest = np.full((height, width), -1, np.int32)
-    barycentric = np.zeros((height, width, 3), np.float32)
-    depth = np.full((height, width), np.inf, np.float32)
+    vertices: np.ndarray, triangles: np.ndarray, nearest: np.ndarray, barycentric: np.ndarray, depth: np.ndarray
+) -> None:
+    height, width = nearest.shape
     slack = -1e-5  # without it, rounding opens pinholes along shared edges
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
@@ -65,15 +71,13 @@ def _rasterize(
                     depth[y, x] = z
                     nearest[y, x] = index
                     barycentric[y, x, 0], barycentric[y, x, 1], barycentric[y, x, 2] = u, v, w
-    return nearest, barycentric, depth
 
 
 @numba.njit(cache=True, nogil=True)
 def _interpolate(
-    nearest: np.ndarray, barycentric: np.ndarray, attributes: np.ndarray, triangles: np.ndarray
-) -> np.ndarray:
+    nearest: np.ndarray, barycentric: np.ndarray, attributes: np.ndarray, triangles: np.ndarray, image: np.ndarray
+) -> None:
     height, width = nearest.shape
-    image = np.zeros((height, width, attributes.shape[1]), np.float32)
     for y in range(height):
         for x in range(width):
             index = nearest[y, x]
@@ -84,12 +88,10 @@ def _interpolate(
                     image[y, x, channel] = (
                         u * attributes[a, channel] + v * attributes[b, channel] + w * attributes[c, channel]
                     )
-    return image
 
 
 @numba.njit(cache=True, nogil=True)
-def _vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    normals = np.zeros_like(vertices)
+def _vertex_normals(vertices: np.ndarray, triangles: np.ndarray, normals: np.ndarray) -> None:
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
         for axis in range(3):
@@ -103,4 +105,3 @@ def _vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
         length = np.sqrt(normals[vertex, 0] ** 2 + normals[vertex, 1] ** 2 + normals[vertex, 2] ** 2)
         for axis in range(3):
             normals[vertex, axis] /= max(length, 1e-12)
-    return normals
