@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: train test lint bench graphs gpu-check
+.PHONY: train test lint bench bench-targets graphs gpu-check
 
 train: $(INSTALLED)
 	$(BIN)/python -m facegan.train experiment=quick trainer.max_time=00:00:04:30 $(ARGS)
@@ -10,16 +10,21 @@ train: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/python -m pytest $(ARGS)
 
-# docs/speed.md says what DATA holds. MENPOFIT and PYTORCH3D are Pythons that have those peers, if you have them.
+# docs/speed.md says what DATA holds. ARGS chooses among photo, large, commands, video and training.
+bench-targets: $(INSTALLED)
+	$(if $(DATA),,$(error give DATA=FOLDER))
+	$(BIN)/python -m benchmarks.targets $(DATA) $(ARGS)
+
+# The other figures, then the targets. MENPOFIT and PYTORCH3D are Pythons that have those peers, if you have them.
 bench: $(INSTALLED)
 	$(if $(DATA),,$(error give DATA=FOLDER))
 	$(BIN)/python -m benchmarks.suite $(DATA)
 	$(BIN)/python -m benchmarks.reconstruct $(DATA)/aflw2000-3d
-	$(BIN)/python -m benchmarks.video_speed hd $(DATA)/video/asl/sister.mkv $(DATA)/video/asl/book.mkv
-	$(BIN)/python -m benchmarks.training_step
+	$(BIN)/python -m benchmarks.video_speed hd $(DATA)/video/asl/book.mkv
 	$(BIN)/python -m benchmarks.scoring
 	$(if $(MENPOFIT),$(BIN)/python -m benchmarks.aam $(DATA)/imm-frontal $(DATA)/lfpw $(MENPOFIT) --quick)
 	$(if $(PYTORCH3D),$(BIN)/python -m benchmarks.against_pytorch3d $(PYTORCH3D))
+	$(BIN)/python -m benchmarks.targets $(DATA)
 
 # After changing a shipped model's weights, or any code that its networks run.
 graphs: $(INSTALLED)

@@ -12,13 +12,13 @@ import multiprocessing
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from itertools import cycle, islice
 from pathlib import Path
 
+from benchmarks import units
 from benchmarks.suite import FACEGAN, Usage, run
 
 COMMANDS = ("track", "describe", "anonymize")
@@ -42,17 +42,7 @@ def enlarged(clip: Path, output: Path, seconds: float, lines: int, rate: int | N
 
 
 def unit_seconds() -> float:
-    import torch
-    import torchvision
-
-    torch.set_num_threads(1)
-    resnet, picture, seconds = torchvision.models.resnet50().eval(), torch.randn(1, 3, 224, 224), []
-    with torch.inference_mode():
-        for _ in range(7):
-            began = time.process_time()
-            resnet(picture)
-            seconds.append(time.process_time() - began)
-    return statistics.median(seconds)
+    return statistics.median(units.unit_seconds() for _ in range(7))
 
 
 def each_command(video: Path, commands: tuple[str, ...] = COMMANDS) -> Iterator[tuple[str, Usage]]:
