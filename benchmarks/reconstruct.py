@@ -34,7 +34,8 @@ def time_photos(folder: Path, checkpoint: str = "release") -> PhotoTimes:
     def meshes(photo: np.ndarray, landmarks: np.ndarray | None = None) -> None:
         found[:] = [face.vertices for face in model(photo, landmarks)]
 
-    meshes(photos[0]), meshes(photos[0], found[0][:68, :2])
+    meshes(photos[0])
+    meshes(photos[0], found[0][:68, :2])
     model.estimator.locate([(photos[0], facegan.Detection(found[0][:68, :2]))])  # all is now loaded
     detected, given, yardstick = [], [], []
     for photo in photos:

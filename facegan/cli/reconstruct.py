@@ -4,7 +4,7 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Context, Exit, Option
 
@@ -116,8 +116,9 @@ def _saver(options: SimpleNamespace) -> "Saver":
     """`options` are the command's arguments."""
     from facegan.inference.results import Saver
 
-    named = {field.name: getattr(options, field.name) for field in fields(Saver)}
-    return Saver(**named | {"every": int(not options.animation) if options.every is None else options.every})
+    named: dict[str, Any] = {field.name: getattr(options, field.name) for field in fields(Saver)}
+    named["every"] = int(not options.animation) if options.every is None else options.every
+    return Saver(**named)
 
 
 def _reader(options: SimpleNamespace) -> "FaceReader":
