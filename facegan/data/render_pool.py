@@ -40,7 +40,7 @@ class RenderPool:
         root, size, skins: as for `IctRenders`.
         split: train, validation or test.
         count: how many renders the train split has.
-        encoder: a frozen encoder's name. Its features are then stored too, and each render is stored as one crop.
+        encoder: a frozen encoder's name. Its features are then stored too, and each render is stored again as one crop.
         crop_size: that crop's side in pixels, which must be the model's `image_size`.
     """
 
@@ -62,13 +62,17 @@ class RenderPool:
             raise InputError(f"split={split} has no meaning for rendered data; use test")
         self._renders = IctRenders(root, split, size, skins)
         self._count = count if split == "train" else min(count, _HELD_OUT)
-        # Named by a few of its own pictures, so that any change to the head model or the renderer makes a new pool.
-        probes = [(sample.image, sample.vertices) for sample in map(self._renders.__getitem__, range(_PROBES))]
-        self.folder = cache_folder() / "renders" / cache_key(probes, MAPS_FILE, encoder, crop_size, _FORMAT.version)
+        if encoder:  # cut from the plain pool, which another model may share
+            plain = RenderPool(root, split, size, count, skins)
+            key, make = cache_key(plain.folder.name, encoder, crop_size), partial(_encode, plain, encoder, crop_size)
+        else:  # named by a few of its own pictures, so that any change to the head or the renderer makes a new pool
+            probes = [(sample.image, sample.vertices) for sample in map(self._renders.__getitem__, range(_PROBES))]
+            key, make = cache_key(probes, MAPS_FILE, _FORMAT.version), partial(_render, self._renders)
+        self.folder = cache_folder() / "renders" / key
         ranges = [range(start, min(start + _SHARD, self._count)) for start in range(0, self._count, _SHARD)]
         shards = {self.folder / f"{rows.start}-{rows.stop}.safetensors": rows for rows in ranges}
         missing = {path: rows for path, rows in shards.items() if not path.is_file()}
-        _render_shards(partial(_render_shard, self._renders, encoder, crop_size), missing)
+        _render_shards(partial(_write_shard, make), missing)
         self._shards = list(shards)
 
     def __len__(self) -> int:
@@ -111,12 +115,17 @@ def _use_one_thread() -> None:
     torch.set_num_threads(1)
 
 
-def _render_shard(renders: IctRenders, encoder: str | None, crop_size: int, path: Path, indices: range) -> None:
-    samples = [replace(sample, detections=detect(sample)) for sample in map(renders.__getitem__, indices)]
-    if encoder:
-        random = np.random.default_rng([digest(renders.stream), indices.start])
-        samples = with_features([crop_for_training(random, sample, crop_size) for sample in samples], encoder)
-    rows = [_as_row(sample) for sample in samples]
+def _render(renders: IctRenders, indices: range) -> list[Sample]:
+    return [replace(sample, detections=detect(sample)) for sample in map(renders.__getitem__, indices)]
+
+
+def _encode(plain: RenderPool, encoder: str, crop_size: int, indices: range) -> list[Sample]:
+    random = np.random.default_rng(digest(plain[indices.start].name))
+    return with_features([crop_for_training(random, plain[index], crop_size) for index in indices], encoder)
+
+
+def _write_shard(make: Callable[[range], list[Sample]], path: Path, indices: range) -> None:
+    rows = [_as_row(sample) for sample in make(indices)]
     with writing_to(path.parent):
         _FORMAT.write(path, {name: np.array([row[name] for row in rows]) for name in rows[0]}, {})
 
