@@ -56,7 +56,8 @@ def test_every_part_learns_but_the_frozen_first_stage():
         loss.backward()
         optimizer.step()
         history.append(values)
-    assert all(history[-1][name] < 0.75 * history[0][name] for name in ("points", "fit", "mask", "dense_expression"))
+    falling = ("points", "fit", "mask", "dense_expression", "conditional_expression")
+    assert all(history[-1][name] < 0.75 * history[0][name] for name in falling)
     changed = {name for name, tensor in module.generator.state_dict().items() if not tensor.equal(before[name])}
     assert {name.split(".")[0] for name in changed} == {"dense", "blocks"}
 
