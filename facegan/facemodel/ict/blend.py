@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from facegan.facemodel.head import HeadModel, load_head_model
-from facegan.facemodel.ict.nostrils import nostril_smoother
+from facegan.facemodel.ict.nostrils import nostril_hollows, nostril_smoother
 from facegan.facemodel.ict.reader import read_facekit
 from facegan.facemodel.ict.resting import resting_modes
 from facegan.facemodel.ict.transfer import transfer
@@ -35,6 +35,7 @@ def blend_with_facekit(folder: Path) -> HeadModel:
     smoother = nostril_smoother(mean[face], kit.coarse_triangles)
     for shape in (mean, *identity, *expression):
         shape[face] = smoother @ shape[face]
+    mean[face] += nostril_hollows(mean[face])
     # The top of the mouth's lining lies so near the skin beside the nose that on some heads it would show through.
     mean[:, 2] += _LINING_SET_BACK_MM * (kit.lip_ring < -2) * np.interp(mean[:, 1], [54, 64], [1, 0])
     # Half precision keeps the model small enough to ship inside a checkpoint.
