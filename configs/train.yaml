@@ -17,8 +17,8 @@ name: train
 run_dir: ???  # optional: a new folder under runs/ if left out
 resume: null  # a run's folder
 init: null  # a checkpoint whose generator to start from, or `release`
-init_parts: all  # or first_stage: only its backbone and landmark head
-pretrained: true  # without init, start the backbone from timm's pretrained weights
+first_stage: null  # without init, a checkpoint to take only the backbone, landmark head and face model from
+pretrained: true  # without either, start the backbone from timm's pretrained weights
 seed: 0
 max_steps: 1000  # optimiser steps
 batch_size: 16  # on all devices together

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model's dense stage, on the shipped first stage or, with init=, on a run of experiment=first_stage.
+# The shipped model's dense stage, on the shipped first stage or, with first_stage=, on a run of experiment=first_stage.
 # Needs data.root, ICT-FaceKit's FaceXModel folder. Without data.skins, a folder of portraits, the renders are plain.
 defaults:
   - override /data: ict
@@ -8,8 +8,7 @@ defaults:
   - override /optimizer: muon
 
 name: release
-init: release
-init_parts: first_stage
+first_stage: release
 max_steps: 11000
 batch_size: 16
 landmark_noise_mm: 0.8

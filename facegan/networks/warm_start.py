@@ -2,21 +2,20 @@
 
 from dataclasses import asdict
 
-from facegan.errors import InputError, require_one_of
+from facegan.errors import InputError
 from facegan.networks.checkpoint import Checkpoint
 from facegan.networks.generator import Generator, GeneratorSettings
 
 
-def warm_start(settings: GeneratorSettings, init: str, parts: str = "all") -> Checkpoint:
-    """A generator with `settings` that has the weights of the checkpoint `init`: `all`, or its `first_stage`'s."""
-    require_one_of("init_parts", parts, ("all", "first_stage"))
+def warm_start(settings: GeneratorSettings, init: str, first_stage_only: bool = False) -> Checkpoint:
+    """A generator with `settings` that has all the weights of the checkpoint `init`, or its first stage's."""
     start = Checkpoint.load(init)
     generator, weights, found = (
         Generator(settings, start.generator.face_model),
         start.generator.state_dict(),
         asdict(start.generator.settings),
     )
-    if parts == "first_stage" or (settings.dense and not start.generator.settings.dense):  # the blocks' inputs change
+    if first_stage_only or (settings.dense and not start.generator.settings.dense):  # the blocks' inputs change
         weights = {name: weight for name, weight in weights.items() if not name.startswith(("blocks.", "dense."))}
         found["offset_mm"] = settings.offset_mm
     own, differing = generator.state_dict(), {key for key, value in asdict(settings).items() if value != found[key]}

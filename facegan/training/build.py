@@ -31,7 +31,9 @@ def build_module(config: DictConfig, resumed: dict[str, Any] | None = None) -> R
     if resumed:
         start = {"model": model, "face_model": resumed["hyper_parameters"]["face_model"]}
     elif config.init:
-        start = {"model": warm_start(model, config.init, config.get("init_parts", "all"))}
+        start = {"model": warm_start(model, config.init)}
+    elif config.get("first_stage"):
+        start = {"model": warm_start(model, config.first_stage, first_stage_only=True)}
     else:
         generator = Generator(model, data_settings(config, "data").face_model())
         start = {"model": generator, "pretrained": config.pretrained}
