@@ -1,15 +1,21 @@
 # @package _global_
-# The shipped model, trained on with real photos mixed with its own renders.
+# The shipped model, trained on with real photos mixed with renders.
 # Needs data.root, and mix.root: ICT-FaceKit's FaceXModel folder.
 defaults:
-  - release
+  - first_stage
   - /data@mix: ict
   - override /data: aflw2000
+  - override /model: release
+  - override /loss: release
 
 name: finetune
 init: release
 max_steps: 500
+batch_size: 16
 mix_share: 0.5
+mix:
+  render_size: 360
+  renders: 4000
 optimizer:
   lr: 6.0e-4
   backbone_lr: 4.0e-4

@@ -9,7 +9,7 @@ defaults:
 
 name: release
 first_stage: release
-max_steps: 11000
+max_steps: 8000
 batch_size: 16
 landmark_noise_mm: 0.8
 validation_photos: 250

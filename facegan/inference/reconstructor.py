@@ -197,7 +197,7 @@ class Reconstructor:
         if focal_px is None:
             return None
         if not self.estimator.layout.is_dense:
-            raise InputError("this model's camera is orthographic, so it takes no focal length; use the model `large`")
+            raise InputError("this model's camera is orthographic, so it takes no focal length; use a shipped model")
         require_within("focal_px", focal_px, _SHORTEST_FOCAL_PX, _LONGEST_FOCAL_PX)
         return float(focal_px)
 
