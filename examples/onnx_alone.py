@@ -30,7 +30,9 @@ def reconstruct(session: onnxruntime.InferenceSession, photo: np.ndarray, landma
         "landmarks": ((landmarks - centre) @ axes / step + middle).astype(np.float32)[None],
         "landmark_error_mm": np.array([GIVEN_ERROR_MM], np.float32),
     }
-    if "focal_px" in [source.name for source in session.get_inputs()]:  # a dense stage has a camera; with 0 it estimates it
+    if "focal_px" in [
+        source.name for source in session.get_inputs()
+    ]:  # a dense stage has a camera; with 0 it estimates it
         inputs["focal_px"] = np.zeros(1, np.float32)
     face = {
         output.name: values[0] for output, values in zip(session.get_outputs(), session.run(None, inputs), strict=True)

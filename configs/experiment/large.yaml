@@ -8,7 +8,6 @@ name: large
 max_steps: 16000
 augmentation_probability: 0.3
 data:
-  renders: 20000  # at 1 MB each
   encoder: ${model.encoder}
 optimizer:
   lr: 2.5e-3

@@ -9,7 +9,7 @@ defaults:
 
 name: release
 first_stage: release
-max_steps: 8000
+max_steps: 9000
 batch_size: 16
 landmark_noise_mm: 0.8
 validation_photos: 250
@@ -18,7 +18,7 @@ model:
   freeze_first_stage: true
 data:
   render_size: 360
-  renders: 16000  # at 560 kB each
+  renders: 22000  # at 560 kB each
 landmark_source:
   detected: 0.6
   box: 0.22

@@ -12,7 +12,7 @@ fit: 1.0
 surface: 3.0
 identity: 0.5
 identity_calibration: 0.5
-dense_expression: 1.0
-conditional_expression: 1.0
+dense_expression: 2.0
+conditional_expression: 5.0
 camera: 0.3
 mask: 1.0

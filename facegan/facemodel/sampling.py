@@ -46,6 +46,9 @@ _GAZE: list[tuple[float, dict[str, float]]] = [
     (0.4, {"eyeLookUp*": 1}),
 ]
 
+# Actions that carry grammar in sign languages or are easy to miss, with their odds.
+_PRACTISED = {"mouthPucker": 6, "mouthFunnel": 2, "mouthSmile": 2, "cheekPuff": 1, "mouthFrown": 1, "mouthPress": 1}
+
 
 def draw_expression(random: np.random.Generator, names: Sequence[str]) -> np.ndarray:
     """(52,) weights from 0 to 1, in the order of `names`."""
@@ -62,6 +65,16 @@ def draw_expression(random: np.random.Generator, names: Sequence[str]) -> np.nda
         if names[stray] not in ("tongueOut", "mouthClose"):  # alone, these pass through the lips
             weights[stray] += random.uniform(0, 0.3)
     return weights.clip(0, 1)
+
+
+def draw_practised_expression(random: np.random.Generator, names: Sequence[str]) -> np.ndarray:
+    """The same with one more action of the mouth, which candid photos show too seldom to be learnt from."""
+    weights, odds = draw_expression(random, names), np.array(list(_PRACTISED.values()))
+    if random.random() < 0.7:
+        weights[[name.startswith(("mouth", "cheek")) for name in names]] = 0
+    action = str(random.choice(list(_PRACTISED), p=odds / odds.sum()))
+    weights[[name.startswith(action) for name in names]] = random.uniform(0.25, 1)
+    return weights
 
 
 def draw_angles(random: np.random.Generator, turned_share: float) -> tuple[float, float, float]:

@@ -30,6 +30,7 @@ DENSE_LOSSES = (
 )
 _TRUTH_NOISE_MM = 0.5  # how far a true face is from the face model's nearest one
 _PROBES = 7
+_SPARSITY = 0.15
 
 
 class DenseLosses:
@@ -91,7 +92,7 @@ class DenseLosses:
     def dense_expression(self) -> Tensor:
         """The error of the expressions that the network expects, and of the fitted ones."""
         parts = [part[:, -EXPRESSION_COUNT:] for one in self._iterations for part in (one.prior.mean, one.unbounded)]
-        return self._expression_error(torch.stack(parts))
+        return self._expression_error(torch.stack(parts), _SPARSITY)
 
     def conditional_expression(self) -> Tensor:
         """The error of the expressions that the fit gives once the identity is known, as it is in a video."""
@@ -102,7 +103,7 @@ class DenseLosses:
             step = torch.cholesky_solve(pull, self._factor[:, :others, :others])
             change = change - pad(step, (0, 0, 0, change.shape[1] - others)).roll(-EXPRESSION_COUNT, 1)
         fitted = self._iterations[-1].unbounded[:, -EXPRESSION_COUNT:]
-        return self._expression_error(fitted + change[:, -EXPRESSION_COUNT:, 0])
+        return self._expression_error(fitted + change[:, -EXPRESSION_COUNT:, 0], _SPARSITY / 3)
 
     def camera(self) -> Tensor:
         """The error of the inverse distance, per metre, where the true camera is a pinhole."""
@@ -115,10 +116,10 @@ class DenseLosses:
         logits, truth = self._dense.pyramid.head_logits, self._batch.head_mask
         return binary_cross_entropy_with_logits(logits, truth.nan_to_num(), truth.isfinite().float())
 
-    def _expression_error(self, found: Tensor) -> Tensor:
+    def _expression_error(self, found: Tensor, sparsity: float) -> Tensor:
         """`found` (..., B, 52). The absolute term keeps the units that aren't in use at 0."""
         wrong = (found - self._batch.expression.nan_to_num()) * self._batch.expression.isfinite()
-        return (wrong.square() + 0.15 * wrong.abs()).sum(-1).mean()
+        return (wrong.square() + sparsity * wrong.abs()).sum(-1).mean()
 
     @cached_property
     def _point_errors(self) -> list[Tensor]:

@@ -15,7 +15,7 @@ from facegan.facemodel.render.photography import LENS_BLUR_PX, draw_background, 
 from facegan.facemodel.render.pieces import Piece
 from facegan.facemodel.render.skin import colour_head, surface_attributes
 from facegan.facemodel.render.soft_light import illuminate_softly
-from facegan.facemodel.sampling import draw_angles
+from facegan.facemodel.sampling import draw_angles, draw_practised_expression
 from facegan.geometry.pose import Pose, rotation_from_angles
 from facegan.geometry.raster import rasterize, vertex_normals
 
@@ -50,6 +50,7 @@ class Realism:
     soft_light_share: float = 0
     plain_background_share: float = 0
     neutral_share: float = 0  # with no expression at all
+    practised_share: float = 0  # with an action of the mouth that is otherwise rare
     clear_share: float = 0  # with no glasses, hands or objects, beyond those that have none by chance
     perspective: bool = False  # otherwise the camera is orthographic
     bumps_mm: float = 0  # the height of shape that the linear model can't give
@@ -69,8 +70,7 @@ def render_portrait(
 ) -> Portrait:
     """A random person, `size` pixels square. Yaw is even out to ±90° in `turned_share` of them."""
     extra = random.spawn(1)[0]  # apart from `random`, so that realism doesn't change who is drawn
-    neutral = np.zeros(len(head.expression), np.float32) if extra.random() < realism.neutral_share else None
-    person = draw_person(random, head, acting.expression if acting else neutral)
+    person = draw_person(random, head, acting.expression if acting else _chosen_expression(extra, head, realism))
     if realism.bumps_mm:
         person = with_bumps(extra, head, person, realism.bumps_mm)
     angles = acting.angles if acting else draw_angles(random, turned_share)
@@ -111,6 +111,15 @@ def render_portrait(
     focal_px = pixels_per_mm / inverse_distance if inverse_distance else np.inf
     truth = camera.apply(face), pixels_per_mm, angles[0], person.expression
     return Portrait(image, *truth, focal_px, shows_head)
+
+
+def _chosen_expression(random: np.random.Generator, head: HeadModel, realism: Realism) -> np.ndarray | None:
+    """(52,), or None for a candid one."""
+    if (draw := random.random()) < realism.neutral_share:
+        return np.zeros(len(head.expression), np.float32)
+    if draw < realism.neutral_share + realism.practised_share:
+        return draw_practised_expression(random, head.expression_names).astype(np.float32)
+    return None
 
 
 def _draw_inverse_distance(random: np.random.Generator) -> float:
