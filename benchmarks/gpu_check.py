@@ -65,8 +65,8 @@ def time_training(experiment: str, size: int, device: torch.device) -> None:
 
 def time_everything(device: torch.device) -> None:
     size = 32 if device.type == "cuda" else 2
-    for experiment in ("quick", "release", "paper"):
-        time_training(experiment, size, device)
+    for experiment, factor in (("quick", 1), ("release", 4), ("paper", 1), ("paper", 8)):
+        time_training(experiment, size * factor, device)
     generator = Checkpoint.load("release").generator.to(device).requires_grad_(False)
     side = generator.settings.image_size
     for count in (1, size):

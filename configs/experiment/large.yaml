@@ -1,14 +1,8 @@
 # @package _global_
-# The shipped `large` model's dense stage. It needs what experiment=release needs.
+# The shipped `large` model. It needs what experiment=release needs.
+# On a CPU, add data.encoder=dinov2_small, which keeps the encoder's features with the renders.
 defaults:
   - release
   - override /model: large
 
 name: large
-max_steps: 16000
-augmentation_probability: 0.3
-data:
-  encoder: ${model.encoder}
-optimizer:
-  lr: 2.5e-3
-  weight_decay: 0.05

@@ -1,10 +1,10 @@
 # For both stages: loss=dense, and the landmark head's terms.
 _target_: facegan.losses.objective.Objective
-chamfer: 0.0
+chamfer: 0.1
 normal: 0.0
 laplacian: 0.2
 vertex: 0.3
-adversarial: 0.0
+adversarial: 0.01
 r1: 0.0
 shape: 1.0
 points: 2.0
@@ -17,6 +17,7 @@ dense_expression: 2.0
 conditional_expression: 5.0
 camera: 0.3
 mask: 1.0
+landmark_fit: 0.7
 located: 0.7
 heat: 2.0
 expression: 1.0

@@ -8,6 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from facegan.data.examples import Example
 from facegan.facemodel.face import EXPRESSION_COUNT
+from facegan.facemodel.fitting import Fit
 from facegan.facemodel.gauss_newton import MM_PER_METRE
 from facegan.facemodel.unknowns import CAMERA_UNKNOWNS
 from facegan.geometry.alignment import small_motions
@@ -20,6 +21,7 @@ DENSE_LOSSES = (
     "points",
     "point_calibration",
     "fit",
+    "landmark_fit",
     "surface",
     "identity",
     "identity_calibration",
@@ -54,13 +56,11 @@ class DenseLosses:
 
     def fit(self) -> Tensor:
         """For each iteration's fit: the distance to the true vertices after alignment, plus half of that as posed."""
-        terms = []
-        for one in self._iterations:
-            shape = self._generator.face_model(one.fit.coefficients, one.seen.shape[1])
-            aligned = _aligned_misses(shape, true_shape(self._batch, shape.shape[1]))
-            posed = _posed_misses(one.fit.pose.apply(shape), self._batch)
-            terms.append(soft_length(aligned).mean() + soft_length(posed).mean() / 2)
-        return _mean(terms)
+        return _mean([self._fit_error(one.fit) for one in self._iterations])
+
+    def landmark_fit(self) -> Tensor:
+        """The same for the first stage's fit, which nothing else trains."""
+        return self._fit_error(self._dense.start)
 
     def surface(self) -> Tensor:
         """The last block's distance from the true surface, along its normals, after alignment."""
@@ -116,6 +116,11 @@ class DenseLosses:
         logits, truth = self._dense.pyramid.head_logits, self._batch.head_mask
         return binary_cross_entropy_with_logits(logits, truth.nan_to_num(), truth.isfinite().float())
 
+    def _fit_error(self, fit: Fit) -> Tensor:
+        shape = self._generator.face_model(fit.coefficients, self._iterations[0].seen.shape[1])
+        aligned = _aligned_misses(shape, true_shape(self._batch, shape.shape[1]))
+        return soft_length(aligned).mean() + soft_length(posed_misses(fit.pose.apply(shape), self._batch)).mean() / 2
+
     def _expression_error(self, found: Tensor, sparsity: float) -> Tensor:
         """`found` (..., B, 52). The absolute term keeps the units that aren't in use at 0."""
         wrong = (found - self._batch.expression.nan_to_num()) * self._batch.expression.isfinite()
@@ -124,7 +129,7 @@ class DenseLosses:
     @cached_property
     def _point_errors(self) -> list[Tensor]:
         """For each iteration, (B, N, 3) in millimetres, along its axes."""
-        return [(one.axes * _posed_misses(one.seen, self._batch)[:, :, None]).sum(3).abs() for one in self._iterations]
+        return [(one.axes * posed_misses(one.seen, self._batch)[:, :, None]).sum(3).abs() for one in self._iterations]
 
     @cached_property
     def _factor(self) -> Tensor:
@@ -167,7 +172,7 @@ def _aligned_misses(mesh: Tensor, truth: Tensor) -> Tensor:
     return (misses - motions.mT @ amounts).view_as(truth)
 
 
-def _posed_misses(points: Tensor, batch: Example) -> Tensor:
+def posed_misses(points: Tensor, batch: Example) -> Tensor:
     """(B, N, 3) in millimetres, from the true vertices to `points`. A photo doesn't say where depth 0 is."""
     misses = (points - batch.vertices[:, : points.shape[1]]) / batch.pixels_per_mm[:, None, None]
     return torch.cat([misses[..., :2], misses[..., 2:] - misses[..., 2:].mean(1, keepdim=True)], dim=2)

@@ -13,7 +13,7 @@ from facegan.facemodel.face import EXPRESSION_COUNT
 from facegan.facemodel.landmarks import LANDMARK_COUNT
 from facegan.geometry.graph import MeshGraph, soft_length
 from facegan.losses.comparison import BlockOutput, compare_blocks, scoring_frame
-from facegan.losses.dense import DENSE_LOSSES, DenseLosses, true_shape
+from facegan.losses.dense import DENSE_LOSSES, DenseLosses, posed_misses, true_shape
 from facegan.networks.generator import Generator, Reconstruction
 from facegan.networks.landmark_head import CROP_MM
 
@@ -152,12 +152,17 @@ def _landmark_head_losses(
     true_points = generator.to_unit(batch.true_landmarks)
     errors = losses.landmark_errors(predicted.points * CROP_MM, true_points * CROP_MM)
 
+    fit = reconstruction.dense.start if reconstruction.dense else reconstruction.fit
+
     def expression() -> Tensor:
-        both = torch.stack([predicted.expected, reconstruction.fit.coefficients])
+        both = torch.stack([predicted.expected, fit.coefficients])
         return losses.expression(both[..., -EXPRESSION_COUNT:], batch.expression)
 
     def calibration() -> Tensor:
-        mesh_error = soft_length(last.mesh.detach() - last.truth.vertices).mean(1)
+        misses = last.mesh - last.truth.vertices
+        if reconstruction.dense:  # fusion comes before the dense stage, so it can judge only the first
+            misses = posed_misses(fit.pose.apply(generator.face_model(fit.coefficients, misses.shape[1])), batch)
+        mesh_error = soft_length(misses.detach()).mean(1)
         return losses.calibration(errors.detach(), predicted.log_error) + losses.calibration(
             mesh_error, fused.log_error
         )

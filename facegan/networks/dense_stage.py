@@ -47,6 +47,7 @@ class DenseIteration(NamedTuple):
 
 
 class DenseResult(NamedTuple):
+    start: Fit  # to the 68 landmarks
     iterations: list[DenseIteration]
     pyramid: Pyramid
     per_vertex: Tensor  # (B, N, width + 3) for the graph blocks: features, and what the fit left unexplained
@@ -130,7 +131,7 @@ class DenseStage(nn.Module):
         unexplained = camera.invert(seen.detach()) - model(coefficients, seen.shape[1])
         per_vertex = torch.cat([outputs.features, unexplained.to(outputs.features.dtype)], dim=2)
         posterior = Posterior(step.posterior.hessian / temperature, lambda v: step.posterior.times(v) / temperature)
-        return DenseResult(iterations, pyramid, per_vertex, posterior)
+        return DenseResult(start, iterations, pyramid, per_vertex, posterior)
 
     def _starting_state(self, start: Fit, given: Given, size: int) -> tuple[BatchCamera, Tensor]:
         rotation, scale, translation = (part.detach() for part in start.pose[:3])

@@ -19,6 +19,8 @@ from facegan.training.module import ReconstructionGAN
 # These work without values on the meta device, but on CUDA they bring a result or a status back to the host.
 WAITING = {"_linalg_check_errors", "_linalg_svd", "_linalg_eigh", "linalg_pinv", "linalg_lstsq", "linalg_matrix_exp"}
 READING = ("item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__")
+DENSE = ["experiment=release", "first_stage=null", "data=synthetic", "data.render_size=96", "optimizer=adam"]
+DENSE += ["model.locator=8", "model.image_size=130", "model.dense=16", "loss.identity_calibration=0"]
 FLOAT32_TOLERANCE = 0.02  # of a gradient's norm; a few near ties pick another neighbour or another side of a ReLU
 
 
@@ -44,10 +46,10 @@ class CopiesNothing(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.fixture(params=["paper", "quick", "release"])
+@pytest.fixture(params=["paper", "quick", "first_stage", "release"])
 def on_device(request, make_config, make_batch, locating):
     """Makes a module, and a batch, on a device."""
-    overrides = locating if request.param == "release" else [f"experiment={request.param}"]
+    overrides = {"first_stage": locating, "release": DENSE}.get(request.param, [f"experiment={request.param}"])
     overrides = [*overrides, "landmark_source.detected=0", "landmark_source.box=0", "model.blocks=2"]
 
     def make(device):
@@ -56,6 +58,8 @@ def on_device(request, make_config, make_batch, locating):
         for weights in module.parameters():  # output layers start at zero, and would hide all that feeds them
             if not weights.any():
                 torch.nn.init.normal_(weights, std=0.02)
+        if module.generator.settings.dense:
+            module.generator.dense.eval()  # in training it adds noise, which differs between devices
         return module.to(device), Example(*(part.to(device) for part in make_batch(*overrides)))
 
     return make
