@@ -46,6 +46,7 @@ class RenderPool:
 
     truth = "exact"
     endless = False
+    folder: Path
     skipped: Sequence[str] = ()
 
     def __init__(

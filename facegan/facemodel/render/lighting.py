@@ -22,7 +22,7 @@ def illuminate(
     openness: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Diffuse light (3, P) and highlights (P,) at `points` (3, P) of `scene`, in millimetres round the face."""
-    key, fill = (direction_toward(random, spread) for spread in (random.choice([0.35, 0.9]), 1.2))
+    key, fill = (direction_toward(random, spread) for spread in (float(random.choice([0.35, 0.9])), 1.2))
     lit = sees_light(scene, points, normals, key, random.uniform(0.4, 2))
     direct = (_dot(key, normals) + 0.1).clip(0) * lit
     sky = (0.8 - 0.25 * normals[1]) * openness

@@ -40,7 +40,7 @@ def illuminate_softly(
     )
     highlights, sharpness = np.zeros_like(openness), float(np.exp(random.uniform(2.3, 4.8)))
     grazing = 1 + 3 * (1 - facing_camera) ** 3
-    for index, spread in enumerate((random.choice([0.2, 0.45, 0.9]), 0.9, 2.0)[: random.integers(1, 4)]):
+    for index, spread in enumerate((float(random.choice([0.2, 0.45, 0.9])), 0.9, 2.0)[: random.integers(1, 4)]):
         light, softness = direction_toward(random, spread), random.uniform(0, 0.4)
         power = random.uniform(0.5, 1) if index == 0 else random.uniform(0.1, 0.6)
         lit = openness
