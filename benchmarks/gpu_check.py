@@ -44,7 +44,7 @@ def milliseconds(work: Callable[[], object], device: torch.device) -> float:
 def time_training(experiment: str, size: int, device: torch.device) -> None:
     offline = ["pretrained=false", "data=synthetic", "landmark_source.detected=0", "landmark_source.box=0"]
     fixed = [f"experiment={experiment}", f"batch_size={size}", "scheduler=constant", "run_dir=."]
-    with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
+    with hydra.initialize_config_module("facegan.configs"):
         config = hydra.compose("train", [*offline, *fixed])
     module, settings = build_module(config).to(device), build_datamodule(config).settings
     examples = TrainingBatches([SyntheticFaces("train", 160)], settings, config.model.image_size).batch(0)

@@ -88,7 +88,7 @@ def time_steps(precision: str = "32-true", overrides: Sequence[str] = ()) -> Ste
     fixed = ["experiment=paper", f"max_steps={ROUND_STEPS * ROUNDS}", "validation_photos=1", "pretrained=false"]
     fixed += ["+trainer.limit_val_batches=0", "+trainer.enable_checkpointing=false", f"trainer.precision={precision}"]
     fixed += ["+trainer.enable_progress_bar=false", f"trainer.log_every_n_steps={ROUND_STEPS}"]
-    with TemporaryDirectory() as folder, hydra.initialize_config_module("facegan.configs", version_base="1.3"):
+    with TemporaryDirectory() as folder, hydra.initialize_config_module("facegan.configs"):
         config = hydra.compose("train", [*fixed, f"run_dir='{folder}'", *overrides])
         torch.manual_seed(config.seed)
         planned, module = build_trainer(config), build_module(config)

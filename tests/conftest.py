@@ -79,7 +79,7 @@ def make_config():
     """Composes `configs/train.yaml` with overrides."""
 
     def make(*overrides, tiny=True):
-        with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
+        with hydra.initialize_config_module("facegan.configs"):
             return hydra.compose("train", [*(TINY if tiny else []), "run_dir=run", *overrides])
 
     return make

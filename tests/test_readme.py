@@ -49,7 +49,7 @@ def test_each_command_is_one_that_exists(words):
             if not word.startswith("-")
         ]
         settings = [re.sub(r"^\+?(?=trainer\.)", "++", word) for word in settings]  # as the command does
-        with hydra.initialize_config_module("facegan.configs", version_base="1.3"):
+        with hydra.initialize_config_module("facegan.configs"):
             assert hydra.compose(words[2].removeprefix("facegan."), [word for word in settings if "$" not in word]).data
     else:
         command, rest = typer.main.get_command(app), words[1:]

@@ -10,3 +10,6 @@ dense: 64
 dense_channels: [16, 32, 64]
 dense_iterations: 1
 temperature: 5.0
+encoder: null
+freeze_first_stage: false
+temper_in_training: false

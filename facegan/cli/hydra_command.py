@@ -21,8 +21,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from facegan.errors import InputError
 
-_PATH_KEYS: tuple[str, ...] = ("checkpoint", "init", "out_dir", "predictions", "resume", "run_dir")
-_PATH_KEYS += tuple(f"{group}.{key}" for group in ("data", "mix") for key in ("root", "basel"))
+_PATH_KEYS: tuple[str, ...] = ("checkpoint", "first_stage", "init", "out_dir", "predictions", "resume", "run_dir")
+_PATH_KEYS += tuple(f"{group}.{key}" for group in ("data", "mix") for key in ("root", "basel", "skins"))
 
 
 def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> int:
@@ -45,7 +45,7 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> int:
             print(f"error: {_one_line(error)}", file=sys.stderr)
             status = 1
 
-    @hydra.main("pkg://facegan.configs", config_name, version_base="1.3")
+    @hydra.main("pkg://facegan.configs", config_name)
     def command(config: DictConfig) -> Any:
         result = math.inf
         with mistakes_in_one_line():
