@@ -6,6 +6,7 @@ pixel is also compared with how the person's face looks there, and none that sho
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.face_view import FaceView
@@ -82,11 +83,10 @@ def hand_matte(view: FaceView, at_rest: np.ndarray, light: np.ndarray) -> np.nda
 
 
 def within_reach(view: FaceView) -> np.ndarray:
-    """(S, S) from 0 to 1: where a finger could be that the hand model takes for curled."""
-    knuckles = np.ones(view.in_frame.shape, np.uint8)
-    for joints in map(view.window.from_photo, view.capture.hands):
-        cv2.polylines(knuckles, [joints[KNUCKLES].round().astype(np.int32)], False, (0,))
-    return np.interp(view.inset_mm(knuckles), _FINGER_REACH_MM, (1, 0)).astype(np.float32)
+    """(SIZE, SIZE) from 0 to 1, in the atlas: where a finger could be that the hand model takes for curled."""
+    knuckles = view.window.from_photo(np.concatenate([joints[KNUCKLES] for joints in view.capture.hands]))
+    away_mm = cdist(view.mesh[:, :2], knuckles).min(1, keepdims=True) / view.pixels_per_mm
+    return load_atlas().spread(np.interp(away_mm, _FINGER_REACH_MM, (1, 0)).astype(np.float32), SIZE)[..., 0]
 
 
 def _within_edges(view: FaceView, core: np.ndarray, most: np.ndarray) -> np.ndarray:

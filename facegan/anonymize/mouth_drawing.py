@@ -30,13 +30,15 @@ def draw_mouth(colours: np.ndarray, mesh: np.ndarray, per_mm: float, view: FaceV
     inside = cv2.remap(_coarse_mouth(view, 2 * rim_mm), columns, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
     is_tooth = ramp(inside[..., 1] / (np.median(lips[::2, ::2, 1]) + 1), 0.9, 1.3)
+    is_tooth *= ramp(inside[..., 1] / (inside[..., 0] + 1), 0.65, 0.8)  # a tongue is red
     from_edge = np.minimum.reduce([abs(abs(2 * along - 1) - edge) for edge in _TOOTH_EDGES])
     inside *= 1 - 0.14 * is_tooth * np.exp(-np.square(from_edge / max(0.02, rim_mm / 100)))[..., None]
     # Where the lips meet is a dark line, deepest at the corners. The portraits' is blurred away by their averaging.
     past_corner_mm = (abs(along - 0.5) - 0.5).clip(0) * np.linalg.norm(opening.axes[0]) / per_mm
     from_seam = np.hypot(patch.inset_mm.clip(max=0), past_corner_mm) / np.hypot(_SEAM_MM, view.filmed_pixel_mm / 2)
     depth = np.interp(abs(along - 0.5), (0.25, 0.5), _SEAM_DEPTH).astype(np.float32)
-    lips *= 1 - (depth * np.exp(-np.square(from_seam)))[..., None]
+    is_seam = 1 - ramp(patch.below_upper, 2, 4) * ramp(abs(along - 0.5), 0.4, 0.3)  # a tongue may cross the lower lip
+    lips *= 1 - (depth * np.exp(-np.square(from_seam)))[..., None] * is_seam
     # The rim passes shadows alone, in the donor's colour, so that the person's lips don't show.
     shade = (inside[..., :1] / (lips[..., :1] + 1)).clip(max=1)
     rim = ramp(patch.inset_mm, -2 * rim_mm, -0.5 * rim_mm) * ramp(abs(along - 0.5), 0.5 + _BEYOND_CORNERS, 0.54)

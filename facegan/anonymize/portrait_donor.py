@@ -15,11 +15,12 @@ from facegan.anonymize.brow_alignment import brow_corrections
 from facegan.anonymize.complexion import DARK_SKIN, matched_features
 from facegan.anonymize.eye_drawing import EyeColours, draw_eye, with_lids_like_other, with_lids_shut
 from facegan.anonymize.face_view import FaceView
-from facegan.anonymize.hands_in_front import within_reach
+from facegan.anonymize.hands_in_front import drawn_hands, within_reach
 from facegan.anonymize.mouth_drawing import draw_mouth
 from facegan.anonymize.portraits import TEXTURE_SIZE, Portrait
 from facegan.anonymize.retargeting import Retargeting
 from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE, blurred, edge_distance_mm, from_log, plain_skin
+from facegan.anonymize.tongue import tongue_matte
 from facegan.geometry.raster import rasterize
 from facegan.landmarks import mesh_regions as regions
 
@@ -29,6 +30,7 @@ _MAX_CREASE = 0.4  # in log colour
 _MAX_HIGHLIGHT = 0.12  # more would show the person's own creases, in negative, when they smooth out
 _SHADE_BLUR_MM = 4
 _MAX_SHADE = 0.3  # in log colour
+_HAND_SHADOW = 2.5  # times a finger's width
 _PARTING_MM = (1, 6)
 _LASHES_MM = 3  # beyond the lids
 _LONG_LASHES_MM = 14
@@ -97,12 +99,14 @@ class PortraitDonor:
         fine = shade + (fine - shade) * self._crease_mask * (1 - lashes[..., None])
         fine += _away_from_mouth() * (fine.mean(2, keepdims=True) - fine)
         if view.capture.hands:  # a blurred or faint finger that the hand model missed still shows in the ratio
-            reach = view.unwrap(within_reach(view)) * seen * _finger_ground() * self._is_skin * (1 - lashes)
+            reach = within_reach(view) * seen * _finger_ground() * self._is_skin * (1 - lashes)
             ratio = (change - broad).clip(-_MAX_CREASE, _MAX_CREASE)
             # It is as soft as the footage already, and will be softened again with the donor.
             ratio += ratio - blurred(ratio, seen, self._person.footage.blur_mm + 0.1)
             fine += (ratio - fine) * reach[..., None]
         # On a mesh that is only roughly in place, the person's features wouldn't cancel.
+        tongue = tongue_matte(change - broad, view.seen_texels(drawn_hands(view, _HAND_SHADOW)))
+        fine += (view.texture - self._person.light - broad - self._features_at(SIZE) - fine) * tongue
         return self._person.light + broad, fine * view.capture.is_measured
 
     def _features_uv(self, shape: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ _MAX_LIP_SWELLING = 1.2
 # The mesh model reads about two thirds of an iris's movement, whether that is drawn or found by its darkness.
 _GAZE_GAIN = np.array([1.45, 1.5, 1])
 _IRIS_FROM_CORNERS_MM = np.array([0, -1.9, 0])  # in a level gaze
+_MAX_LOOK_MM = np.array([8, 5, 0])  # an iris's movement from there
 _LIP_THINNING = 1.5  # stretched lips thin by this power of the mouth's width
 _PINNED = np.unique(np.concatenate(
     [regions.OVAL, regions.NOSE, *BROWS, LIPS.ravel(), regions.UPPER_LIDS.ravel(), regions.LOWER_LIDS.ravel()]
@@ -42,6 +43,8 @@ class Retargeting:
         spans = [np.linalg.norm(np.subtract(*shape[regions.EYE_CORNERS[:, 0]])) for shape in (donor, person)]
         self._size = spans[0] / spans[1]  # a mouth opens, and brows rise, in proportion to the features
         self._person, self._donor = person, donor
+        irises = donor[regions.IRISES[:, 0]] - donor[regions.EYE_CORNERS].mean(1)
+        self._iris_spread = irises - irises.mean(0)
         self._offsets, self._thicknesses = offsets, [_thickness(person, lip) for lip in _LIPS]
 
     def __call__(self, person: np.ndarray) -> np.ndarray:
@@ -56,7 +59,9 @@ class Retargeting:
             offsets[brow] += (self._size - 1) * (moved[brow] - moved[corners].mean(0))
         eye_centres = person[regions.EYE_CORNERS].mean(1)
         looks = person[regions.IRISES[:, 0]] - eye_centres - _IRIS_FROM_CORNERS_MM
-        offsets[regions.IRISES] += (looks * (_GAZE_GAIN - 1))[:, None].mean(0)
+        # Both eyes look one way. Read apart, they would squint now and then, and roll behind dark glasses.
+        look = (looks.mean(0) * _GAZE_GAIN).clip(-_MAX_LOOK_MM, _MAX_LOOK_MM)
+        offsets[regions.IRISES] += (look - looks + self._iris_spread)[:, None]
         return self._with_stretched_lips(person + offsets)
 
     def _with_stretched_lips(self, shape: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ _BLACK = 10  # grey levels that are added before taking logarithms, so that nois
 CENTRAL_BLUR_MM = 40
 _EDGE_BLUR_MM = 7
 _EDGE_MM = 18  # the width of the band over which one blur gives way to the other
+_MIN_REDNESS = 0.1  # of skin in colour footage: log red, less log blue
 _SKIN_SPREAD = 0.3  # in log colour: what differs from the skin round it by much more is hair, or spectacles
 
 
@@ -29,7 +30,7 @@ def from_log(logarithms: np.ndarray) -> np.ndarray:
 
 def skin_light(texture: np.ndarray) -> np.ndarray:
     """Log colours (SIZE, SIZE, 3) -> the same with no features. Near the edge it follows the texture more closely."""
-    skin, inset_mm = plain_skin(), edge_distance_mm()
+    skin, inset_mm = _bare_skin(texture), edge_distance_mm()
     light = np.median(texture[(skin > 0.5) & (inset_mm > _EDGE_MM)], axis=0)
     for spread in (2 * _SKIN_SPREAD, _SKIN_SPREAD):
         weights = skin / (1 + np.square((texture - light) / spread).mean(2)) ** 3
@@ -37,6 +38,16 @@ def skin_light(texture: np.ndarray) -> np.ndarray:
     at_edge = (1 - inset_mm / _EDGE_MM).clip(0, 1)[..., None]
     at_edge = at_edge**2 * (3 - 2 * at_edge)  # or the band's inner edge would show as a line
     return light + at_edge * blurred(texture - light, weights, _EDGE_BLUR_MM, prior=0.02)
+
+
+def _bare_skin(texture: np.ndarray) -> np.ndarray:
+    """`plain_skin`, without a face mask: what covers most of the face, and lacks the redness of its upper part."""
+    skin, redness = plain_skin(), texture[..., 0] - texture[..., 2]
+    central = (skin > 0.5) & (edge_distance_mm() > _EDGE_MM)
+    is_upper = np.arange(SIZE)[:, None] < load_atlas().texels(SIZE)[regions.NOSE[1], 1]
+    upper = np.median(redness[central & is_upper])
+    is_bare = redness > upper / 2
+    return skin * is_bare if upper > _MIN_REDNESS and is_bare[central].mean() < 0.5 else skin
 
 
 def blurred(texture: np.ndarray, weights: np.ndarray, sigma_mm: float, prior: float = 1e-12) -> np.ndarray:
