@@ -60,6 +60,11 @@ class Atlas:
             cv2.fillConvexPoly(outside, cv2.convexHull(self.texels(size)[group.ravel()].round().astype(np.int32)), (0,))
         return cv2.distanceTransform(outside, cv2.DIST_L2, 3) * (self.side_mm / size)
 
+    def nearness(self, points: np.ndarray, reach_mm: float) -> np.ndarray:
+        """(478,): 1 at these points of the mesh, and falling to 1/e at `reach_mm` from the nearest of them."""
+        gaps_mm = np.linalg.norm(self.template[:, None, :2] - self.template[points.ravel(), :2], axis=2).min(1)
+        return np.exp(-np.square(gaps_mm / reach_mm))
+
     def pose_of(self, points: np.ndarray) -> Similarity[np.ndarray]:
         """From the head frame to the mesh at `points` (478, 3)."""
         return similarity_between(self.template[regions.RIGID], points[regions.RIGID])

@@ -12,7 +12,7 @@ from facegan.anonymize.skin_light import LIPS, SIZE, from_log
 
 DARK_SKIN = (60, 110)  # grey levels: from dark skin to light
 _PORTRAIT_SATURATION = 0.45  # of skin in a well-exposed photo: the range of its log colours
-_CONTRAST = 1.15  # averaging has taken some out of the portraits
+_CONTRAST = 1.05  # averaging has taken some out of the portraits
 _DARK_SKIN_SHINE = 2.0  # times the portrait's highlights, added to them
 _SMILE_FOLDS = np.array([[129, 203, 206, 216, 212, 202], [358, 423, 426, 436, 432, 422]])  # from the nose downward
 _FOLD_WIDTH_MM = 2.2  # standard deviation

@@ -1,6 +1,7 @@
 """Choosing a donor: at random, by a seed, or from a photo. The person's own face plays no part."""
 
 import secrets
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ _BROW_THICKNESS = 0.15
 _UPPER_LIP_THICKNESS = 0.12
 _LOWER_LIP_THICKNESS = 0.1
 _NOSE_TIP_MM = 1.2  # up or down
-_BROW_DARKENING = (0.1, 0.6)  # the range of what is added to their contrast, which averaging has blurred away
+_BROW_DARKENING = (0, 0.35)  # the range of what is added to their contrast, which averaging has blurred away
 _MAX_PHOTO_DEGREES = 20
 _MIN_PHOTO_EYE_PIXELS = 40  # between the outer corners
 _MAX_PHOTO_LIP_GAP_MM = 4
@@ -50,7 +51,7 @@ def random_portrait(seed: int) -> Portrait:
     mixture = random.dirichlet(np.full(len(portraits), _CONCENTRATION))
     shape = np.tensordot(mixture, [one.shape for one in portraits], 1)
     features = np.tensordot(mixture, [one.features for one in portraits], 1)
-    modes = _proportion_modes(atlas.template)
+    modes = _proportion_modes()
     deviations = truncnorm.rvs(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, size=len(modes), random_state=random)
     shape[:, :2] += np.tensordot(deviations, modes, 1)
     in_brows = (1 - atlas.distance_mm(BROWS, TEXTURE_SIZE) / 3).clip(0, 1)[..., None]
@@ -86,14 +87,11 @@ def stored_seed(profile: Path, fresh: int) -> int:
     return int(seed[0])
 
 
-def _proportion_modes(template: np.ndarray) -> np.ndarray:
+@cache
+def _proportion_modes() -> np.ndarray:
     """(12, 478, 2): how far each point moves for one standard deviation of each proportion."""
+    template, near = load_atlas().template, load_atlas().nearness
     x, y, none = template[:, 0], template[:, 1], np.zeros(len(template))
-
-    def near(points: np.ndarray, reach_mm: float) -> np.ndarray:
-        gaps = np.linalg.norm(template[:, None, :2] - template[points.ravel(), :2], axis=2).min(1)
-        return np.exp(-np.square(gaps / reach_mm))
-
     eyes = near(np.append(regions.UPPER_LIDS, regions.LOWER_LIDS), 20) * np.tanh(x / 10)
     brows, nose, lips = near(np.concatenate(BROWS), 8), near(regions.NOSE[3:], 14), near(LIPS, 14)
     below_brow = y - np.interp(abs(x), *_brow_line(template))

@@ -19,7 +19,7 @@ _FOLD_DEPTH = 0.16  # the share of the light that it takes
 _LASH_COUNT = 13  # tufts
 # Half of the line's width and its height above the lid's edge, in millimetres. Then where it starts, begins to fade and
 # stops, as shares of the way to the inner corner. On a lowered lid the lashes hang, and the line reaches the tear duct.
-_LASHES_OPEN = (1.0, 0.5, -0.08, 0.7, 1.05)
+_LASHES_OPEN = (1.0, 0.2, -0.08, 0.7, 1.05)
 _LASHES_SHUT = (1.9, -1.1, -0.03, 0.8, 1.22)
 
 

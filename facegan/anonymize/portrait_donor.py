@@ -11,10 +11,10 @@ import numpy as np
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline
-from facegan.anonymize.brow_alignment import brow_corrections
 from facegan.anonymize.complexion import DARK_SKIN, matched_features
 from facegan.anonymize.eye_drawing import EyeColours, draw_eye, with_lids_like_other, with_lids_shut
 from facegan.anonymize.face_view import FaceView
+from facegan.anonymize.feature_alignment import mesh_corrections
 from facegan.anonymize.hands_in_front import drawn_hands, within_reach
 from facegan.anonymize.mouth_drawing import draw_mouth
 from facegan.anonymize.portraits import TEXTURE_SIZE, Portrait
@@ -59,7 +59,7 @@ class PortraitDonor:
         atlas, canvas, seen = load_atlas(), view.canvas, view.seen_texels(hands)
         per_mm, own_shape = canvas.zoom / view.filmed_pixel_mm, view.pose.invert(view.mesh)
         if view.capture.is_measured:
-            own_shape[:, :2] += brow_corrections(view.texture, self._person.texture, seen)
+            own_shape[:, :2] += mesh_corrections(view.texture, self._person.texture, seen)
         hidden = [1 - seen[eye].mean() for eye in _eye_texels()]
         if max(hidden) > _MAX_EYE_HIDDEN:  # or a hand would make a wink
             own_shape = with_lids_like_other(own_shape, int(np.argmax(hidden)))
