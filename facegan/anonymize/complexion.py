@@ -8,12 +8,13 @@ import numpy as np
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline
 from facegan.anonymize.portraits import TEXTURE_SIZE, Portrait, shipped_portraits
-from facegan.anonymize.skin_light import LIPS, SIZE, from_log
+from facegan.anonymize.skin_light import BROWS, LIPS, SIZE, from_log, plain_skin
 
 DARK_SKIN = (60, 110)  # grey levels: from dark skin to light
 _PORTRAIT_SATURATION = 0.45  # of skin in a well-exposed photo: the range of its log colours
 _CONTRAST = 1.05  # averaging has taken some out of the portraits
 _DARK_SKIN_SHINE = 2.0  # times the portrait's highlights, added to them
+_BROW_FADE_MM = 4
 _SMILE_FOLDS = np.array([[129, 203, 206, 216, 212, 202], [358, 423, 426, 436, 432, 422]])  # from the nose downward
 _FOLD_WIDTH_MM = 2.2  # standard deviation
 _FOLD_DEPTH = np.float32([0.17, 0.22, 0.22])  # in log colour, in a full smile
@@ -23,7 +24,7 @@ def matched_features(portrait: Portrait, person: Baseline) -> np.ndarray:
     """(TEXTURE_SIZE, TEXTURE_SIZE, 3): log colours to add to the person's light."""
     skin = person.light[SIZE // 3, SIZE // 2]
     darkness = np.interp(from_log(skin).mean(), DARK_SKIN, (1, 0))
-    features = _CONTRAST * portrait.features + (1 - darkness) * _lip_mask() * _to_usual_lips(portrait)
+    features = _CONTRAST * portrait.features + (1 - darkness) * _for_light_skin(portrait.features)
     features = features - person.held_smile * _smile_folds()
     # In pale or grey footage, the portrait's lips would look painted.
     saturation, grey = np.clip(np.ptp(skin) / _PORTRAIT_SATURATION, 0, 1), features.mean(2)[..., None]
@@ -33,11 +34,23 @@ def matched_features(portrait: Portrait, person: Baseline) -> np.ndarray:
     return hazy.astype(np.float32)
 
 
-def _to_usual_lips(portrait: Portrait) -> np.ndarray:
-    """(3,): lips can be paler than dark skin, but on light skin they must be darker, or their shapes can't be read."""
-    lips = _lip_mask()[..., 0] > 0.9
-    usual = np.median([one.features[lips].mean(0) for one in shipped_portraits()], axis=0)
-    return np.minimum(usual - portrait.features[lips].mean(0), 0)
+def _for_light_skin(features: np.ndarray) -> np.ndarray:
+    """What to add to a portrait's `features`, so that they suit light skin.
+
+    On dark skin, brows and lips have less contrast and shine has more. Left so, a light face would be mottled, and its
+    brows and lips hard to read.
+    """
+    brows = (1 - load_atlas().distance_mm(BROWS, TEXTURE_SIZE) / _BROW_FADE_MM).clip(0, 1)[..., None]
+    skin, lips = cv2.resize(plain_skin(), features.shape[:2])[..., None], _lip_mask()
+
+    def contrasts(own: np.ndarray) -> np.ndarray:
+        """(5,): of the skin's shading, of the brows, and of the lips in each colour."""
+        return np.array([(own * skin).std(), (own * brows).clip(max=0).std(), *own[lips[..., 0] > 0.9].mean(0)])
+
+    own, usual = contrasts(features), np.median([contrasts(one.features) for one in shipped_portraits()], axis=0)
+    calmer = min(usual[0] / (own[0] + 1e-6) - 1, 0) * (1 - brows) * features
+    darker_brows = np.clip(usual[1] / (own[1] + 1e-6) - 1, 0, 1) * brows * features.clip(max=0)
+    return calmer + darker_brows + lips * np.minimum(usual[2:] - own[2:], 0)
 
 
 @cache

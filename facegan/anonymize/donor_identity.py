@@ -19,7 +19,7 @@ from facegan.landmarks import mesh_regions as regions
 
 MAX_SEED = 2**32
 _FORMAT = StoredFormat("donor", 2)  # format 1 also held a head model's coefficients, which are no longer used
-_CONCENTRATION = 0.1  # of the Dirichlet distribution: one or two portraits make up most of a mixture
+_CONCENTRATION = 0.15  # of the Dirichlet distribution: one or two portraits make up most of a mixture
 _MAX_DEVIATIONS = 1.5
 # Standard deviations of the proportions, which averaging has taken out of the portraits.
 _EYE_SPACING_MM = 1.3  # of each eye from the midline

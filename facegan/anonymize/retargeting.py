@@ -11,10 +11,10 @@ from facegan.landmarks import mesh_regions as regions
 _LIPS = (regions.UPPER_LIP, regions.LOWER_LIP)
 _UPPER_LIP_SHARE = 0.75  # of the mouth's place, since the upper lip doesn't move with the jaw
 _MAX_LIP_SWELLING = 1.2
-# The mesh model reads about two thirds of an iris's movement, whether that is drawn or found by its darkness.
-_GAZE_GAIN = np.array([1.45, 1.5, 1])
+# The mesh model reads two thirds of an iris's movement between the eye's corners, and under half of it up and down.
+_GAZE_GAIN = np.array([1.45, 1.9, 1])
 _IRIS_FROM_CORNERS_MM = np.array([0, -1.9, 0])  # in a level gaze
-_MAX_LOOK_MM = np.array([8, 5, 0])  # an iris's movement from there
+_MAX_LOOK_MM = np.array([8, 4, 0])  # an iris's movement from there
 _LIP_THINNING = 1.5  # stretched lips thin by this power of the mouth's width
 _PINNED = np.unique(np.concatenate(
     [regions.OVAL, regions.NOSE, *BROWS, LIPS.ravel(), regions.UPPER_LIDS.ravel(), regions.LOWER_LIDS.ravel()]
