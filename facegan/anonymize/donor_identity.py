@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import truncnorm
+from scipy.special import ndtr, ndtri
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.mesh_capture import MeshCapture
@@ -52,7 +52,7 @@ def random_portrait(seed: int) -> Portrait:
     shape = np.tensordot(mixture, [one.shape for one in portraits], 1)
     features = np.tensordot(mixture, [one.features for one in portraits], 1)
     modes = _proportion_modes()
-    deviations = truncnorm.rvs(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, size=len(modes), random_state=random)
+    deviations = ndtri(random.uniform(ndtr(-_MAX_DEVIATIONS), ndtr(_MAX_DEVIATIONS), len(modes)))  # truncated normal
     shape[:, :2] += np.tensordot(deviations, modes, 1)
     in_brows = (1 - atlas.distance_mm(BROWS, TEXTURE_SIZE) / 3).clip(0, 1)[..., None]
     features += random.uniform(*_BROW_DARKENING) * in_brows * features.mean(2, keepdims=True).clip(max=0)

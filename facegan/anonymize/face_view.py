@@ -79,7 +79,7 @@ class FaceView:
 
     def unwrap(self, picture: np.ndarray) -> np.ndarray:
         """(S, S, ...) in the window -> (SIZE, SIZE, ...) in the atlas."""
-        return load_atlas().unwrap(picture, self.mesh, SIZE)
+        return cv2.remap(picture, self._places, None, cv2.INTER_LINEAR)
 
     def wrap(self, texture: np.ndarray) -> np.ndarray:
         """Undoes `unwrap`. What lies outside the face means nothing."""
@@ -101,6 +101,10 @@ class FaceView:
     @cached_property
     def silhouette(self) -> np.ndarray:
         return self.hull(self.mesh)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return load_atlas().spread(self.mesh[:, :2], SIZE)
 
     @cached_property
     def _uv(self) -> np.ndarray:

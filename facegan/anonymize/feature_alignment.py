@@ -14,7 +14,7 @@ from facegan.anonymize.skin_light import BROWS, EYES, SIZE, edge_distance_mm
 from facegan.landmarks.mesh_regions import IRISES
 
 _BROW_REACH_MM = 7  # round a brow: the texels that are compared
-_EYE_REACH_MM = 4
+_EYE_REACH_MM = 2
 _EYE_CLEARANCE_MM = 2  # lids move on their own
 _OUTLINE_CLEARANCE_MM = 6  # and so does hair
 _HIGH_PASS_MM = 10  # what varies more slowly is light

@@ -9,11 +9,13 @@ from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline, BaselineSamples
 from facegan.anonymize.compositing import replace_face
 from facegan.anonymize.donor_identity import random_portrait, stored_seed
+from facegan.anonymize.feature_alignment import mesh_corrections
 from facegan.anonymize.light import measure_light
 from facegan.anonymize.mesh_capture import MeshCapture
 from facegan.anonymize.performance import Capture, Performance, outline_of
 from facegan.anonymize.portrait_donor import PortraitDonor
 from facegan.anonymize.retargeting import Retargeting
+from facegan.anonymize.skin_light import BROWS, SIZE, skin_light, to_log
 from facegan.errors import InputError
 from facegan.geometry.window import Window
 from facegan.landmarks import mesh_regions as regions
@@ -95,6 +97,61 @@ def test_fingers_stay_as_filmed_and_the_face_beside_them_does_not(face, capture)
     assert (change[cv2.erode(hand, np.ones((3, 3))) > 0] < 8).mean() > 0.97
     columns, rows = face.landmarks[36:48, :2].round().astype(int).T
     assert change[rows, columns].mean() > 8
+
+
+def test_a_lash_beside_a_misplaced_finger_does_not_show(face, capture):
+    """The hand model puts a finger 6 mm too near the eye, so that its usual width takes in the lashes."""
+    scale, corner = face.pose.scale, capture.mesh[regions.EYE_CORNERS[0, 0], :2]
+    lashes = np.zeros(face.image.shape[:2], np.uint8)
+    cv2.circle(lashes, (corner + scale * np.array([2, 0])).round().astype(int).tolist(), round(2.5 * scale), (1,), -1)
+    at_rest = np.where(lashes[..., None], np.uint8([0, 0, 90]), face.image)
+    fingers = [[-10 - 20 * finger, height] for finger in (4, 0, 1, 2, 3) for height in (60, 30, 0, -20)]
+    joints = corner + scale * np.array([[-40, 140], *fingers])
+    draw_hand(hand := np.zeros_like(lashes), joints, 0.8 * scale)
+    filmed = np.where(hand[..., None], np.uint8([230, 190, 160]), at_rest)
+    picture = anonymised(filmed, replace(capture, hands=[joints + scale * np.array([6, 0])]), face, at_rest).astype(int)
+    assert (picture[..., 2] - picture[..., 0])[lashes > hand].max() < 25
+
+
+def test_a_finger_that_the_hand_model_misses_still_shows(face, capture):
+    scale, cheek = face.pose.scale, capture.mesh[205, :2]
+    finger = np.zeros(face.image.shape[:2], np.uint8)
+    ends = (cheek + scale * np.array([[0, -5], [-5, 25]])).round().astype(int).tolist()
+    cv2.line(finger, *ends, (1,), round(14 * scale))
+    filmed = (face.image * (1 + 0.35 * finger[..., None])).clip(0, 255).astype(np.uint8)
+    fist = cheek + scale * (np.indices((3, 7)).reshape(2, -1).T * [6, 2] + [-15, 60])
+    with_it, without = (
+        anonymised(one, replace(capture, hands=[fist]), face, face.image) for one in (filmed, face.image)
+    )
+    inside = cv2.erode(finger, np.ones((3, 3))) > 0
+    assert with_it[inside].mean() - without[inside].mean() > 0.6 * (filmed[inside].mean() - face.image[inside].mean())
+
+
+def test_a_tongue_over_the_lip_keeps_its_colour(face, capture):
+    tongue, scale = np.zeros(face.image.shape[:2], np.uint8), face.pose.scale
+    centre = (capture.mesh[14, :2] + [0, 11 * scale]).round().astype(int).tolist()
+    cv2.circle(tongue, centre, round(11 * scale), (1,), -1)
+    filmed = np.where(tongue[..., None], red := np.uint8([215, 80, 100]), face.image)
+    picture = anonymised(filmed, capture, face, face.image)
+    assert abs(picture[centre[1], centre[0]].astype(int) - red).max() < 20
+
+
+def test_a_face_mask_gives_the_donor_none_of_its_colour():
+    texture = np.tile(skin := to_log(np.array([190, 150, 130])), (SIZE, SIZE, 1))
+    texture[int(load_atlas().texels(SIZE)[regions.NOSE[1], 1]) :] = to_log(np.array([150, 200, 225]))
+    np.testing.assert_allclose(skin_light(texture)[2 * SIZE // 3, SIZE // 2], skin, atol=0.03)
+
+
+@pytest.mark.parametrize("raised_mm", [-2, 2])
+def test_a_brow_that_the_mesh_missed_is_found(raised_mm):
+    atlas, features = load_atlas(), random_portrait(0).features
+    rows, columns = np.indices(features.shape[:2], np.float32)
+    rows += raised_mm * len(rows) / atlas.side_mm * np.exp(-np.square(atlas.distance_mm(BROWS, len(rows)) / 6))
+    raised = cv2.remap(features, columns, rows, cv2.INTER_LINEAR)
+    now, at_rest = (cv2.resize(one, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for one in (raised, features))
+    found = mesh_corrections(now, at_rest, atlas.inside(SIZE).astype(np.float32))
+    np.testing.assert_allclose(found[regions.BROW_BOTTOMS[:, 3:], 1], -raised_mm, rtol=0.2)
+    assert abs(found[regions.IRISES]).max() < 0.5
 
 
 def test_a_donor_file_of_format_1_opens_and_is_left_alone(tmp_path):

@@ -145,6 +145,13 @@ def test_tightly_shut_eyes_are_closed_and_have_no_gaze(reconstructor, real_data)
     assert description.rows["intensities"][:, description.names.index("eyeBlinkLeft")].min() > 0.8
 
 
+@pytest.mark.real_data
+def test_a_signers_backward_toss_is_annotated(reconstructor, real_data):
+    description = Describer(reconstructor).describe(real_data / "video" / "asl" / "no.mkv")
+    (toss,) = dict(tiers(description, description.rows))["head toss"]
+    assert toss.start < 1 and toss.end > 1.4
+
+
 def test_a_file_that_was_corrected_is_not_written_over():
     for _ in range(2):
         DescriptionFiles(Path("out")).write(made_up(TIMES >= 4))
