@@ -17,7 +17,7 @@ _DARK_SKIN_SHINE = 2.0  # times the portrait's highlights, added to them
 _BROW_FADE_MM = 4
 _SMILE_FOLDS = np.array([[129, 203, 206, 216, 212, 202], [358, 423, 426, 436, 432, 422]])  # from the nose downward
 _FOLD_WIDTH_MM = 2.2  # standard deviation
-_FOLD_DEPTH = np.float32([0.17, 0.22, 0.22])  # in log colour, in a full smile
+_FOLD_DEPTH = np.array([0.17, 0.22, 0.22], np.float32)  # in log colour, in a full smile
 
 
 def matched_features(portrait: Portrait, person: Baseline) -> np.ndarray:
@@ -69,5 +69,5 @@ def _smile_folds() -> np.ndarray:
     for fold in atlas.texels(TEXTURE_SIZE)[_SMILE_FOLDS].round().astype(int).tolist():
         for start, stop, depth in zip(fold, fold[1:], np.linspace(1, 0.3, len(fold) - 1), strict=False):
             cv2.line(lines, start, stop, (depth,))
-    lines = cv2.GaussianBlur(lines, (0, 0), _FOLD_WIDTH_MM * TEXTURE_SIZE / atlas.side_mm)
-    return (lines / lines.max())[..., None] * _FOLD_DEPTH
+    folds = cv2.GaussianBlur(lines, (0, 0), _FOLD_WIDTH_MM * TEXTURE_SIZE / atlas.side_mm)
+    return (folds / folds.max())[..., None] * _FOLD_DEPTH

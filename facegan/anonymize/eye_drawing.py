@@ -11,16 +11,16 @@ from facegan.landmarks import mesh_regions as regions
 _IRIS_MM = 5.9  # radius
 _PUPIL_MM = 2.2  # radius
 _LID_SHADOW = 0.3  # of the eye's opening
-_GLINT_MM = np.float32([1.2, -1.6])  # from the centre of the iris
+_GLINT_MM = np.array([1.2, -1.6], np.float32)  # from the centre of the iris
 _SHUT_MM = (1.2, 2.4)  # the mesh model leaves a gap between shut lids: it is closed up to the one, kept past the other
 _OPEN_MM = 8  # between the lids
 _FOLD_MM = 8  # above the edge of a shut lid
 _FOLD_DEPTH = 0.16  # the share of the light that it takes
 _LASH_COUNT = 13  # tufts
 # Half of the line's width and its height above the lid's edge, in millimetres. Then where it starts, begins to fade and
-# stops, as shares of the way to the inner corner. On a lowered lid the lashes hang, and the line reaches the tear duct.
+# stops, as shares of the way to the inner corner. On a lowered lid more of them shows, up to the tear duct.
 _LASHES_OPEN = (1.0, 0.2, -0.08, 0.7, 1.05)
-_LASHES_SHUT = (1.9, -1.1, -0.03, 0.8, 1.22)
+_LASHES_SHUT = (1.8, 0.1, -0.05, 0.8, 1.15)
 
 
 class EyeColours(NamedTuple):
@@ -57,7 +57,7 @@ def draw_eye(colours: np.ndarray, mesh: np.ndarray, side: int, per_mm: float, ey
     radius = np.hypot(from_centre[..., 0], from_centre[..., 1])
 
     ball = white * (1 - 0.3 * (2 * along - 1) ** 2)[..., None]
-    ball *= 1 - ramp(along, 0.82, 1) * np.float32([0, 0.25, 0.25])  # the inner corner is pink
+    ball *= 1 - ramp(along, 0.82, 1) * np.array([0, 0.25, 0.25], np.float32)  # the inner corner is pink
     ring = np.interp(radius, (_PUPIL_MM - 0.4, _PUPIL_MM + 0.4, 4.6, _IRIS_MM), (0.3, 1, 1.1, 0.6)).astype(np.float32)
     blur_mm = max(pixel_mm, 0.8) / 2
     ball += (iris * ring[..., None] - ball) * ramp(radius, _IRIS_MM + blur_mm, _IRIS_MM - blur_mm)

@@ -11,10 +11,10 @@ import numpy as np
 
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.skin_light import BROWS, EYES, SIZE, edge_distance_mm
-from facegan.landmarks.mesh_regions import IRISES
+from facegan.landmarks.mesh_regions import IRISES, LOWER_LIDS, UPPER_LIDS
 
 _BROW_REACH_MM = 7  # round a brow: the texels that are compared
-_EYE_REACH_MM = 2
+_EYE_REACH_MM = 6
 _EYE_CLEARANCE_MM = 2  # lids move on their own
 _OUTLINE_CLEARANCE_MM = 6  # and so does hair
 _HIGH_PASS_MM = 10  # what varies more slowly is light
@@ -93,7 +93,8 @@ def _brow(side: int) -> _Feature:
 
 def _eye(side: int) -> _Feature:
     atlas, downward = load_atlas(), np.array([[0.0], [1.0]])
-    texels = np.argwhere(atlas.distance_mm([EYES[side]], SIZE) < _EYE_REACH_MM)[:, ::-1]
+    away_mm = atlas.distance_mm([np.append(UPPER_LIDS[side, 0], LOWER_LIDS[side, 0])], SIZE)
+    texels = np.argwhere((away_mm > 0) & (away_mm < _EYE_REACH_MM))[:, ::-1]  # without the iris, which moves on its own
     points = np.append(EYES[side], IRISES[side])
     share = atlas.nearness(points, _EYE_FALLOFF_MM)
     return _Feature(texels, np.tile(downward, (len(texels), 1, 1)), share[:, None, None] * downward, _EYE_LIKENESS)

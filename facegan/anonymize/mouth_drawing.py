@@ -16,7 +16,9 @@ _SEAM_MM = 0.8  # half of its width
 _SEAM_DEPTH = (0.12, 0.3)  # the share of the light that it takes, in the middle and at the corners
 _TOOTH_GAP_COLUMNS = 5  # about 5 mm: dark gaps up to this wide are closed
 _TOOTH_BLUR_COLUMNS = 1.8  # standard deviation; with the closing, it leaves rows of teeth and no single tooth
-_TOOTH_EDGES = np.float32([0, 0.27, 0.48, 0.65])  # the donor's, from the middle, as shares of half the mouth's width
+_TOOTH_EDGES = np.array(
+    [0, 0.27, 0.48, 0.65], np.float32
+)  # the donor's, from the middle, as shares of half the mouth's width
 
 
 def draw_mouth(colours: np.ndarray, mesh: np.ndarray, per_mm: float, view: FaceView) -> None:
