@@ -151,7 +151,7 @@ def test_a_brow_that_the_mesh_missed_is_found(raised_mm):
     now, at_rest = (cv2.resize(one, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for one in (raised, features))
     found = mesh_corrections(now, at_rest, atlas.inside(SIZE).astype(np.float32))
     np.testing.assert_allclose(found[regions.BROW_BOTTOMS[:, 3:], 1], -raised_mm, rtol=0.2)
-    assert abs(found[regions.IRISES]).max() < 0.5
+    assert abs(found[regions.IRISES]).max() < 1  # the skin above the lid moves too
 
 
 def test_a_donor_file_of_format_1_opens_and_is_left_alone(tmp_path):
