@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facegan.landmarks.protocol import Detection, FaceBox
+from facegan.video.anchor import Anchor
 from facegan.video.finder import LandmarkFinder
 from facegan.video.frontal import faces_camera
 from facegan.video.records import LOST, OCCLUDED, TRACKED, TrackedFace
@@ -24,6 +26,8 @@ _CLEAR_MM = 4.0  # under which it is probably all in view
 _TURNED_MM = 5.0  # under which the landmarker is believed that the head has turned away
 _HALF_CONFIDENCE_MM = 6.0
 _UNCONFIRMED_SECONDS = 3  # the longest that an occluded face is followed by its AAM alone
+_ANCHORED_SECONDS = 0.6  # the longest that it is held by its anchor alone
+_ANCHORED_MM = 5.5  # the error that is claimed for its points meanwhile
 _CONFIRM_EVERY_SECONDS = 0.15  # how often the landmarker is tried on an occluded face
 
 
@@ -41,6 +45,7 @@ class Track:
         self._fitter: FaceFitter | None = None
         self._proven: FaceFitter | None = None  # the latest to see nearly all of this face
         self._last_fit: FitResult | None = None  # the latest that was used
+        self._anchor: Anchor | None = None  # from the latest frame in which the landmarker saw the face clear
         self._motion = np.zeros(2, np.float32)  # pixels a frame
         self._confirmed_at = self._asked_at = time
 
@@ -99,11 +104,21 @@ class Track:
         usable = [(fit, fitter) for fit, fitter in tried if _is_usable(fit, least)]
         if usable and time - self._confirmed_at < _UNCONFIRMED_SECONDS:
             self._last_fit, self._fitter = max(usable, key=lambda pair: float(pair[0].visible))
+            self._anchor = None
             self._proven = self._fitter if self._last_fit.visible > _CERTAIN_VISIBLE else self._proven
             return self._fitter.as_face(self._last_fit)
         if not found:
-            return TrackedFace(LOST)
+            return self._by_anchor(image, time)
+        if found.error_mm < _MOSTLY_IN_VIEW_MM:
+            self._anchor = Anchor.of(image, found.points)
         return self._by_landmarker(found, [fit for fit, fitter in tried if fitter is self._proven])
+
+    def _by_anchor(self, image: np.ndarray, time: float) -> TrackedFace:
+        is_recent = time - self._confirmed_at < _ANCHORED_SECONDS
+        if not (moved := is_recent and self._anchor and self._anchor.found_in(image)):
+            return TrackedFace(LOST)
+        self._anchor = moved
+        return replace(self._by_landmarker(Detection(moved.points, _ANCHORED_MM), []), status=OCCLUDED)
 
     def _by_landmarker(self, found: Detection, failed: list["FitResult"]) -> TrackedFace:
         self._last_fit = None

@@ -64,6 +64,20 @@ def test_video_takes_images_and_timed_images(reconstructor, portrait):
         list(reconstructor.video([(portrait, 2.0), (portrait, 2.0)]))
 
 
+def test_a_face_that_is_mostly_hidden_is_held_briefly_and_one_that_is_gone_is_not(reconstructor, portrait):
+    points = reconstructor(portrait)[0].landmarks[:, :2]
+    hidden, gone = np.roll(portrait, 4, 1), portrait.copy()
+    (left, top), (right, bottom) = (points.min(0) - 30).astype(int), (points.max(0) + 20).astype(int)
+    hidden[int(points[30, 1]) :] = hidden[:, int(points[42, 0]) :] = gone[top:bottom, left:right] = 90
+
+    def tracks(*images):
+        return [frame.tracks[0] for frame in reconstructor.video([portrait, *images], smooth=False, fps=5)]
+
+    clear, held, *_, last = tracks(*[hidden] * 4)
+    assert (held.status, last.status, tracks(gone)[1].status) == ("occluded", "lost", "lost")
+    np.testing.assert_allclose(held.points, clear.points + np.array([4, 0]), atol=1.5)
+
+
 def test_any_landmarker_drives_tracking_and_reconstruction_alike(video, covered):
     class FindOnly:
         find = MediaPipeLandmarker().find
