@@ -227,7 +227,7 @@ class Anonymizer:
     ) -> Tally:
         """The second pass. `write` takes each picture, its time, and the reasons to review it."""
         redactions = plan_redactions(analysed.analysis.frames, frame_seconds)
-        if not any(one.replaced or one.obscured for one in redactions):
+        if not any(one.has_clear_face for one in redactions):
             # Someone asked for this video to be anonymised, so there may well be a face that can't be found.
             for frame in frames:
                 write(obscured_whole(frame.image), frame.time, [review.OBSCURED_WHOLE])

@@ -18,6 +18,7 @@ from facegan.landmarks.protocol import FaceBox
 
 _CREDIT_PER_DETECTION = 3  # frames
 _MAX_CREDIT_SECONDS = 1.0
+_CLEAR_SCORE = 0.8  # furniture and shadows stay below it
 _FAINT_COST = 0.25  # frames of credit that a frame uses if the track has a box, but no evidence
 _GROWTH_PER_SECOND = 2.0  # of a box's side, while its face is unseen and may be moving
 _MAX_GROWTH = 0.4
@@ -39,6 +40,10 @@ class Redaction:
 
     replaced: set[int] = field(default_factory=set)  # the ids of the faces that get a donor's
     obscured: list[FaceBox] = field(default_factory=list)
+
+    @property
+    def has_clear_face(self) -> bool:
+        return bool(self.replaced) or any(box.score >= _CLEAR_SCORE for box in self.obscured)
 
 
 class _Track(NamedTuple):

@@ -108,6 +108,11 @@ def test_planning_ten_times_the_frames_takes_hardly_more_memory():
     assert peak(1500) - peak(150) < 100 * 1350  # bytes
 
 
+def test_a_doubtful_box_is_covered_but_does_not_show_that_the_videos_face_was_found():
+    doubtful = plan((SURE._replace(box=box(90, 100, score=0.7)), range(150)))
+    assert all(one.obscured and not one.has_clear_face for one in doubtful) and plan((SURE, [0]))[0].has_clear_face
+
+
 def test_a_print_that_passes_for_a_face_gets_no_donor():
     assert not any(one.replaced or one.obscured for one in plan((SIGNER._replace(weight=0), range(150))))
 
