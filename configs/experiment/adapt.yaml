@@ -5,7 +5,7 @@ defaults:
   - override /data: unlabelled
   - override /model: release
   - override /loss: adapt
-  - override /optimizer: muon
+  - override /optimizer: adamw
 
 name: adapt
 init: release

@@ -28,7 +28,7 @@ _PATH_KEYS += tuple(f"{group}.{key}" for group in ("data", "mix") for key in ("r
 def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> int:
     """Returns the exit status. `task`'s result goes to the sweeper. One run's mistake doesn't stop a sweep."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise errors instead of printing them its own way
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG's import
+    warnings.filterwarnings("ignore", "`torch.jit.script` is not supported")  # PyG's import
     sys.argv[1:] = [_quote_path(word, sweep=not {"-m", "--multirun"}.isdisjoint(sys.argv)) for word in sys.argv[1:]]
     # Any argument of Lightning's trainer can be set, with a plus or without, whether or not the config has it.
     sys.argv[1:] = [re.sub(r"^\+?(?=trainer\.)", "++", word) for word in sys.argv[1:]]

@@ -46,19 +46,20 @@ class Occlusion:
 
 
 def find_occlusion(face: Observation) -> Occlusion:
-    """A model with a dense stage says so itself.
-
-    With another, hands are found by a hand model, and all else as patches that aren't skin and come in from the edge.
-    """
+    """Whatever any of three cues finds: a hand model, patches that aren't skin, and a dense stage's own mask."""
     window = Window.round(face.vertices, _MARGIN, _SIZE)
-    if face.head_mask:
-        to_window = np.linalg.inv(window.matrix()) @ face.head_mask.to_photo
-        seen = cv2.warpPerspective(face.head_mask.chances, to_window, (_SIZE, _SIZE), borderMode=cv2.BORDER_REPLICATE)
-        on_face = rasterize(window.from_photo(face.vertices), closed_triangles(face.layout), _SIZE, _SIZE).triangle >= 0
-        covered = on_face & (seen < _SURELY_HEAD)
-    else:
-        covered = np.maximum(_not_skin(face, window), _hands(face, window))
+    covered = _not_skin(face, window) | _hands(face, window) | _not_head(face, window)
     return Occlusion(window, cv2.GaussianBlur(covered.astype(np.float32), (0, 0), 0.8))
+
+
+def _not_head(face: Observation, window: Window) -> np.ndarray:
+    """(S, S) bool. The network finds glasses and hair of the skin's colour, but misses some real hands."""
+    if not face.head_mask:
+        return np.zeros((_SIZE, _SIZE), bool)
+    to_window = np.linalg.inv(window.matrix()) @ face.head_mask.to_photo
+    seen = cv2.warpPerspective(face.head_mask.chances, to_window, (_SIZE, _SIZE), borderMode=cv2.BORDER_REPLICATE)
+    on_face = rasterize(window.from_photo(face.vertices), closed_triangles(face.layout), _SIZE, _SIZE).triangle >= 0
+    return on_face & (seen < _SURELY_HEAD)
 
 
 def _hands(face: Observation, window: Window) -> np.ndarray:

@@ -127,7 +127,7 @@ def test_gaze_follows_the_irises(face):
 
     left, right = looking(-3), looking(3)
     assert abs(face.gaze.yaw) < 8 and abs(face.gaze.pitch) < 8  # she looks at the camera
-    assert left.gaze.yaw > 10 and right.gaze.yaw < -10
+    assert left.gaze.yaw - face.gaze.yaw > 10 and right.gaze.yaw - face.gaze.yaw < -10
     assert left.mesh(texture=False, morph_targets=True).morphs["eyeLookInLeft"].weight > 0.3
 
 

@@ -12,6 +12,7 @@ import facegan
 from facegan.errors import InputError, InputWarning
 from facegan.geometry.aimed_camera import AimedCamera
 from facegan.geometry.pose import Pose, rotation_from_angles
+from facegan.networks.generator import Generator
 
 
 @pytest.fixture(scope="module")
@@ -61,9 +62,9 @@ def test_the_focal_length_comes_from_the_user_then_from_exif(large, portrait, cl
         large(portrait, focal_px=26)
 
 
-def test_an_orthographic_model_refuses_a_focal_length(reconstructor, portrait):
-    with pytest.raises(InputError, match="large"):
-        reconstructor(portrait, focal_px=900)
+def test_an_orthographic_model_refuses_a_focal_length(portrait):
+    with pytest.raises(InputError, match="orthographic"):
+        facegan.Reconstructor(Generator(), "cpu")(portrait, focal_px=900)
 
 
 def test_the_mask_leaves_out_what_covers_the_face(large, portrait):
