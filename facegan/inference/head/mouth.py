@@ -24,7 +24,8 @@ _LIP_OVERLAP_MM = 0.15
 _REST_CLEARANCE_MM = 3.5  # between the teeth and the skin in front of them
 _MOVING_CLEARANCE_MM = 3.0  # the same under any one target at full strength
 _MAX_RETREAT_MM = 12
-_DEPTH_MAP_MM = 110  # the side of the square round the mouth in which clearance is measured, at a pixel a millimetre
+_DEPTH_MAP_MM = 110  # the side of the square round the mouth in which clearance is measured
+_PIXELS_PER_MM = 2  # the edge of a rolled lip is a sliver
 
 
 def seal_lips(skin: np.ndarray) -> None:
@@ -62,10 +63,16 @@ def _lip_line_middle(skin: np.ndarray) -> np.ndarray:
 def _clearance(skin: np.ndarray, teeth: np.ndarray) -> float:
     """How far the teeth stay behind `_outer_skin`, seen from the front. Both are relative to the mouth's middle."""
     corner = np.array([_DEPTH_MAP_MM / 2, _DEPTH_MAP_MM / 3, 0], np.float32)
-    depth = rasterize(skin + corner, _outer_skin()[1], _DEPTH_MAP_MM, _DEPTH_MAP_MM).depth
-    columns, rows = (teeth + corner)[:, :2].round().astype(int).clip(0, _DEPTH_MAP_MM - 1).T
-    behind = teeth[:, 2] - depth[rows, columns]
-    return float(behind[np.isfinite(behind)].min(initial=np.inf))
+    meshes, size = ((skin, _outer_skin()[1]), (teeth, _teeth_triangles())), _DEPTH_MAP_MM * _PIXELS_PER_MM
+    front, back = (rasterize((points + corner) * _PIXELS_PER_MM, own, size, size).depth for points, own in meshes)
+    overlap = np.isfinite(front) & np.isfinite(back)
+    return float((back[overlap] - front[overlap]).min(initial=np.inf)) / _PIXELS_PER_MM
+
+
+@cache
+def _teeth_triangles() -> np.ndarray:
+    upper, lower = map(dental_arch, _INCISORS_MM)
+    return np.concatenate([upper.triangles, lower.triangles + len(upper.vertices)])
 
 
 @cache
