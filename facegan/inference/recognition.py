@@ -13,7 +13,7 @@ _ROUGH_MM = 5.5  # landmarks that claim more error than this may crop the face b
 _RECOGNISED_MM = 8.5  # on what isn't a face, the network expects to be further off than this, however it is cropped
 _DOUBTED_MM = 12  # the error claimed for landmarks, to make the network judge by the photo alone
 _LOCATED_MM = 7  # and for its own, when it looks again
-_CROP_SCALES = (1.25, 0.8, 1)  # detectors often misjudge a profile's size
+_CROP_SCALES = (1.25, 0.8, 1)  # tried in turn after the detection's own: detectors often misjudge a profile's size
 
 
 def recognised_faces(
@@ -21,29 +21,20 @@ def recognised_faces(
 ) -> list[Face | None]:
     """A face for each of `seen`, or None for an unconfirmed detection that the network doesn't recognise.
 
-    Where it doesn't recognise a rough detection at once, it tries other crops, and starts again from one that it does.
+    The first stage alone looks at a rough or unconfirmed detection, so the whole network runs once, on a good crop.
     """
-    faces, can_see = estimator(seen, focals_px), estimator.engine.can_see
-    doubted = [
-        index
-        for index, (face, (_, found)) in enumerate(zip(faces, seen, strict=True))
-        if can_see and face.error_mm >= _RECOGNISED_MM and (found.error_mm > _ROUGH_MM or not found.confirmed)
-    ]
-    again: dict[int, Seen] = {}
-    for scale in _CROP_SCALES:
-        waiting = [index for index in doubted if index not in again]
-        for index, found in zip(waiting, _located(estimator, [seen[at] for at in waiting], scale), strict=True):
-            if found.error_mm < _RECOGNISED_MM:
-                again[index] = seen[index][0], replace(found, error_mm=_LOCATED_MM)
-    second_looks = estimator(list(again.values()), focals_px and [focals_px[index] for index in again])
-    for index, face in zip(again, second_looks, strict=True):
-        faces[index] = face
-
-    def is_face(index: int, face: Face) -> bool:
-        is_recognised = index in again or (can_see and face.error_mm < _RECOGNISED_MM)
-        return bool(np.isfinite(face.pose.scale)) and (seen[index][1].confirmed or is_recognised)
-
-    return [face if is_face(index, face) else None for index, face in enumerate(faces)]
+    rough = [index for index, (_, found) in enumerate(seen) if found.error_mm > _ROUGH_MM or not found.confirmed]
+    rough = rough if estimator.engine.can_see else []
+    starts = {index: one for index, one in enumerate(seen) if one[1].confirmed}
+    for scale in (None, *_CROP_SCALES):
+        own = [seen[index] for index in rough]
+        located = dict(zip(rough, _located(estimator, own, scale) if scale else estimator.locate(own), strict=True))
+        rough = [index for index, found in located.items() if not found.error_mm < _RECOGNISED_MM]
+        for index in located.keys() - rough:
+            starts[index] = seen[index][0], replace(located[index], error_mm=_LOCATED_MM)
+    faces = estimator(list(starts.values()), focals_px and [focals_px[index] for index in starts])
+    finite = {index: face for index, face in zip(starts, faces, strict=True) if np.isfinite(face.pose.scale)}
+    return [finite.get(index) for index in range(len(seen))]
 
 
 def shows_face(estimator: Estimator, photo: np.ndarray, points: np.ndarray) -> bool:

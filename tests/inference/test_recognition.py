@@ -21,15 +21,16 @@ def runs(reconstructor, monkeypatch):
     return counts
 
 
-def test_a_rough_detection_that_is_recognised_at_once_is_run_once(reconstructor, portrait, points, runs):
+def test_a_rough_detection_goes_through_the_whole_network_once(reconstructor, portrait, points, runs):
     (face,) = recognised_faces(reconstructor.estimator, [(portrait, Detection(points + 3, 7, confirmed=False))])
     assert runs == [1] and nme(face.landmarks[:, :2], points) < 3
 
 
 def test_a_badly_cropped_face_is_found_again_and_a_wall_is_not(reconstructor, portrait, points, runs):
     rough = Detection(points.mean(0) + 0.62 * (points - points.mean(0)), 7, confirmed=False)
+    assert reconstructor.estimator.locate([(portrait, rough)])[0].error_mm > 8.5
     wall, face = recognised_faces(reconstructor.estimator, [(np.dstack([data.brick()] * 3), rough), (portrait, rough)])
-    assert wall is None and runs == [2, 1] and nme(face.landmarks[:, :2], points) < 4
+    assert wall is None and runs == [1] and nme(face.landmarks[:, :2], points) < 4
 
 
 @pytest.mark.real_data
