@@ -9,7 +9,7 @@ import numpy as np
 from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline
 from facegan.anonymize.face_view import Donor, FaceView
-from facegan.anonymize.hands_in_front import drawn_hands, hand_matte
+from facegan.anonymize.hands_in_front import drawn_hands, hand_matte, without_false_hands
 from facegan.anonymize.performance import Capture
 from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE, to_log
 from facegan.geometry.filling import fill_gaps
@@ -39,14 +39,15 @@ def replace_face(
     picture: np.ndarray, original: np.ndarray, capture: Capture, donor: Donor, person: Baseline
 ) -> Replacement:
     """Draws on `picture`. From the brows to the lips, nothing of it is left but the `original`'s hands."""
-    view = FaceView.of(original, capture)
+    as_found = FaceView.of(original, capture)
+    view = without_false_hands(as_found, person.texture)
     hands = hand_matte(view, person.texture, person.light)
     colours, covered = donor.draw(view, hands > 0)
     opacity = _opacity(view, person) if capture.is_measured and donor.follows_mesh else _wide_opacity(view)
     colours = _matched_at_outline(_extended(colours, covered), view, hands)
     _paste(picture, view, colours, opacity * (1 - hands), person.footage.grain)
     face = view.silhouette
-    return Replacement(float(hands[face].mean()), float((drawn_hands(view, 0.5) & (hands < 0.5))[face].mean()))
+    return Replacement(float(hands[face].mean()), float((drawn_hands(as_found, 0.5) & (hands < 0.5))[face].mean()))
 
 
 def _extended(colours: np.ndarray, covered: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ The hand model says where the fingers are, but it can take skin for a hand and d
 pixel is also compared with how the person's face looks there, and none that shows their features is let through.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -28,6 +30,8 @@ _DEEP_IN_HAND_MM = 10  # further inside the hand's outline than this, a dark pix
 _FEATURE_MM = 6  # the reach of the comparison with the face
 _FEATURE_CONTRAST = 0.07  # in log brightness: plainer skin than this identifies no one
 _SAME_PATTERN = 0.8  # correlation
+_FACE_LIKENESS = 0.6  # correlation, over a whole hand
+_MIN_JUDGED = 0.05  # of the face: a hand that covers less can't be judged as a whole
 _MAX_SHOWN = 0.75  # of the face; with more, it is likelier that the hand model is wrong
 _SMOOTHING_MM = 1.5  # of the matte's outline
 _SLIVER_MM = 5  # nothing so narrow is a finger
@@ -39,13 +43,39 @@ def drawn_hands(view: FaceView, width: float, recent: bool = False) -> np.ndarra
 
     With `recent`, they are where they were in the neighbouring frames.
     """
+    return _drawn(view, view.capture.recent_hands if recent else view.capture.hands, width)
+
+
+def _drawn(view: FaceView, hands: list[np.ndarray], width: float) -> np.ndarray:
     mask = np.zeros(view.in_frame.shape, np.uint8)
-    for joints in map(view.window.from_photo, view.capture.recent_hands if recent else view.capture.hands):
+    for joints in map(view.window.from_photo, hands):
         own_scale = np.linalg.norm(joints[KNUCKLES] - joints[WRIST], axis=1).max() / _PALM_LENGTH_MM
         nearness = np.clip(own_scale / view.pixels_per_mm, 1, _MAX_NEARNESS)
         blur = view.filmed_pixel_mm / FINGER_MM  # footage spreads a finger by about a pixel
         draw_hand(mask, joints, (width * nearness + blur) * view.pixels_per_mm)
     return mask > 0
+
+
+def without_false_hands(view: FaceView, at_rest: np.ndarray) -> FaceView:
+    """`view`, less any hand under which the person's face is seen. The model can take a small face for a fist."""
+    if not view.capture.hands:
+        return view
+    sigma, inner = _FEATURE_MM * view.pixels_per_mm, (view.inset_mm(view.silhouette) > _FEATURE_MM) & view.in_frame
+    filmed = view.log_pixels[..., 1]
+    pictures = filmed, np.where(view.silhouette, view.wrap(at_rest)[..., 1], filmed)
+    seen, expected = (_local_mean(one, sigma / 4) - _local_mean(one, 1.5 * sigma) for one in pictures)
+
+    def is_real(joints: np.ndarray) -> bool:
+        under = _drawn(view, [joints], _SURELY_HAND) & inner
+        if under.sum() <= _MIN_JUDGED * view.silhouette.sum():
+            return True
+        own, wanted = (one[under] - one[under].mean() for one in (seen, expected))
+        return bool(own @ wanted <= _FACE_LIKENESS * np.sqrt((own @ own) * (wanted @ wanted)))
+
+    hands = list(filter(is_real, view.capture.hands))
+    if len(hands) == len(view.capture.hands):
+        return view
+    return replace(view, capture=replace(view.capture, hands=hands, recent_hands=[]))
 
 
 def hand_matte(view: FaceView, at_rest: np.ndarray, light: np.ndarray) -> np.ndarray:

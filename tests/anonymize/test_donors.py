@@ -99,6 +99,13 @@ def test_fingers_stay_as_filmed_and_the_face_beside_them_does_not(face, capture)
     assert change[rows, columns].mean() > 8
 
 
+def test_a_face_that_is_taken_for_a_hand_is_replaced_all_the_same(face, capture):
+    fist = Window.round(face.landmarks[17:], 0.5, 4).to_photo(np.indices((5, 5)).reshape(2, -1).T[2:23] - 0.5)
+    soft = cv2.GaussianBlur(face.image, (0, 0), 3 * face.pose.scale)  # too faint for a match of single features
+    with_it, without = (anonymised(soft, replace(capture, hands=hands), face, soft) for hands in ([fist], []))
+    np.testing.assert_array_equal(with_it, without)
+
+
 def test_a_lash_beside_a_misplaced_finger_does_not_show(face, capture):
     """The hand model puts a finger 6 mm too near the eye, so that its usual width takes in the lashes."""
     scale, corner = face.pose.scale, capture.mesh[regions.EYE_CORNERS[0, 0], :2]
