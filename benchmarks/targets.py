@@ -69,7 +69,7 @@ def commands(data: Path, scratch: Path) -> Iterator[Row]:
     seconds(1)  # whatever is fetched once
     few, many, alone = seconds(10), seconds(100), seconds(100, "--jobs", "1")
     yield Row(f"`reconstruct`, 100 photos ({many:.1f} s) over 10 ({few:.1f} s)", many / few, 10)
-    yield Row(f"The 100 on all cores, over one process ({alone:.1f} s)", many / alone, 1)
+    yield Row(f"The 100 on all cores, over one process ({alone:.1f} s)", many / alone, 0.8)
     os.environ["FACEGAN_MEDIAPIPE"] = str(model_file(YUNET).parent)
     os.environ["FACEGAN_CACHE"] = os.environ["NUMBA_CACHE_DIR"] = str(scratch / "empty cache")
     yield Row("A first photo to a saved head, with only the downloads, in seconds", seconds(1), 5)
