@@ -96,7 +96,8 @@ class FaceView:
 
     def inset_mm(self, mask: np.ndarray) -> np.ndarray:
         """(S, S): how far inside `mask` each pixel is."""
-        return cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3) / np.float32(self.pixels_per_mm)
+        pixels = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)  # the largest float, if it has no edge
+        return np.minimum(pixels, len(mask)) / np.float32(self.pixels_per_mm)
 
     @cached_property
     def silhouette(self) -> np.ndarray:
