@@ -17,7 +17,8 @@ def main(clips: list[str]) -> None:
     model = Reconstructor.from_pretrained()
     for clip in clips:
         frames, stream = list(Video(clip, end=4)), model.stream()
-        single = np.array([model(frame.image)[0].landmarks[:, :2] for frame in frames])
+        surest = (max(model(frame.image), key=lambda face: face.confidence) for frame in frames)
+        single = np.array([face.landmarks[:, :2] for face in surest])
         began = time.process_time()
         streamed = np.array([stream(frame.image, frame.time)[0].landmarks[:, :2] for frame in frames])
         rate = len(frames) / (time.process_time() - began)
