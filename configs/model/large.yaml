@@ -3,7 +3,8 @@ defaults:
   - release
 
 widths: [32, 24]
-dense: 160
-dense_channels: [32, 64, 160]
+dense: 128
+dense_channels: [32, 48, 128]
 dense_iterations: 2
 encoder: dinov2_small
+freeze_first_stage: true

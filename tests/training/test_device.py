@@ -20,7 +20,8 @@ from facegan.training.module import ReconstructionGAN
 WAITING = {"_linalg_check_errors", "_linalg_svd", "_linalg_eigh", "linalg_pinv", "linalg_lstsq", "linalg_matrix_exp"}
 READING = ("item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__")
 DENSE = ["experiment=release", "first_stage=null", "data=synthetic", "data.render_size=96", "optimizer=adam"]
-DENSE += ["model.locator=8", "model.image_size=130", "model.dense=16", "loss.identity_calibration=0"]
+DENSE += ["model.locator=8", "model.image_size=130", "model.dense=16", "model.freeze_first_stage=false"]
+DENSE += ["loss=release", "loss.identity_calibration=0"]
 FLOAT32_TOLERANCE = 0.02  # of a gradient's norm; a few near ties pick another neighbour or another side of a ReLU
 
 
