@@ -16,6 +16,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
+from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS
 from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
@@ -45,7 +46,8 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> int:
             print(f"error: {_one_line(error)}", file=sys.stderr)
             status = 1
 
-    @hydra.main("pkg://facegan.configs", config_name)
+    # A config may name any class, since that is how users add their own.
+    @hydra.main("pkg://facegan.configs", config_name, execution_whitelist=UNSAFE_DISABLE_EXECUTION_CHECKS)
     def command(config: DictConfig) -> Any:
         result = math.inf
         with mistakes_in_one_line():

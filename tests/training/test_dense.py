@@ -86,7 +86,7 @@ def test_stored_features_give_the_live_result_and_stay_out_of_the_checkpoint(tmp
 
 def test_the_large_experiment_grows_the_default_model(make_config):
     small = ["max_steps=2", "batch_size=2", "validation_photos=2", "num_workers=0", "trainer.accelerator=cpu"]
-    plain = ["data=synthetic", "data.skins=null", "model.encoder=null", "model.dense=16"]
+    plain = ["data=synthetic", "model.encoder=null", "model.dense=16"]
     assert run.train(make_config("experiment=large", *plain, *small, tiny=False))["skipped"] == 0
     shipped, trained = (Checkpoint.load(path).generator for path in ("release", "run"))
     assert trained.locator.heat.weight.equal(shipped.locator.heat.weight) and trained.dense.head.per_vertex.weight.any()
