@@ -33,6 +33,8 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> int:
     sys.argv[1:] = [_quote_path(word, sweep=not {"-m", "--multirun"}.isdisjoint(sys.argv)) for word in sys.argv[1:]]
     # Any argument of Lightning's trainer can be set, with a plus or without, whether or not the config has it.
     sys.argv[1:] = [re.sub(r"^\+?(?=trainer\.)", "++", word) for word in sys.argv[1:]]
+    # In a sweep, Hydra 1.4 turns a deletion into one that it then refuses. A null callback is left out too.
+    sys.argv[1:] = [re.sub(r"^~(callbacks\.\w+)$", r"\1=null", word) for word in sys.argv[1:]]
     # Hydra takes overrides only in one unbroken list, and Lightning appends more when it starts other processes.
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word.startswith("~") or ("=" in word and word[0] != "-"))
     status = 0

@@ -11,6 +11,7 @@ from facegan.landmarks.protocol import Detection
 
 _ROUGH_MM = 5.5  # landmarks that claim more error than this may crop the face badly
 _RECOGNISED_MM = 8.5  # on what isn't a face, the network expects to be further off than this, however it is cropped
+_SURE_MM = 7.5  # the limit beside a confirmed face, where a print on a shirt could pass for the largest face
 _DOUBTED_MM = 12  # the error claimed for landmarks, to make the network judge by the photo alone
 _LOCATED_MM = 7  # and for its own, when it looks again
 _CROP_SCALES = (1.25, 0.8, 1)  # tried in turn after the detection's own: detectors often misjudge a profile's size
@@ -34,7 +35,12 @@ def recognised_faces(
             starts[index] = seen[index][0], replace(located[index], error_mm=_LOCATED_MM)
     faces = estimator(list(starts.values()), focals_px and [focals_px[index] for index in starts])
     finite = {index: face for index, face in zip(starts, faces, strict=True) if np.isfinite(face.pose.scale)}
-    return [finite.get(index) for index in range(len(seen))]
+    with_confirmed = {id(photo) for photo, found in seen if found.confirmed}
+    doubted = {
+        index for index, (photo, found) in enumerate(seen) if id(photo) in with_confirmed and not found.confirmed
+    }
+    kept = {index: face for index, face in finite.items() if index not in doubted or face.error_mm < _SURE_MM}
+    return [kept.get(index) for index in range(len(seen))]
 
 
 def shows_face(estimator: Estimator, photo: np.ndarray, points: np.ndarray) -> bool:

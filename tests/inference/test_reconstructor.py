@@ -7,6 +7,7 @@ from PIL import Image
 from skimage import data
 
 import facegan
+from facegan.io.video import Video
 from facegan.metrics import nme
 from facegan.networks.checkpoint import Checkpoint
 from facegan.networks.generator import Generator
@@ -100,3 +101,9 @@ def test_the_half_sphere_model_loads_too(make_settings, portrait, tmp_path):
 def test_a_wrong_argument_is_named(arguments, message):
     with pytest.raises(facegan.InputError, match=message):
         facegan.Reconstructor.from_pretrained(**arguments)
+
+
+@pytest.mark.real_data
+def test_a_skull_on_a_shirt_is_not_a_second_face(reconstructor, real_data):
+    frames = list(Video(real_data / "video" / "asl" / "no.mkv"))
+    assert [len(reconstructor(frames[number].image)) for number in (27, 29, 30, 63)] == [1] * 4
