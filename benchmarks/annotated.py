@@ -16,11 +16,11 @@ class Annotated:
     shapes: np.ndarray  # (B, N, 2)
 
     @classmethod
-    def read(cls, folder: Path) -> "Annotated":
+    def read(cls, folder: Path) -> Annotated:
         photos, shapes = annotated_photos(folder)
         return cls(photos, np.array(shapes))
 
-    def __getitem__(self, chosen: np.ndarray) -> "Annotated":
+    def __getitem__(self, chosen: np.ndarray) -> Annotated:
         return Annotated([self.photos[index] for index in np.flatnonzero(chosen)], self.shapes[chosen])
 
     def starts(self, aam: AAM) -> np.ndarray:

@@ -25,7 +25,7 @@ class Appearance(nn.Module):
         self.register_buffer("residuals", residuals)
 
     @classmethod
-    def build(cls, frame: ReferenceFrame, textures: Tensor, keep: float) -> "Appearance":
+    def build(cls, frame: ReferenceFrame, textures: Tensor, keep: float) -> Appearance:
         """`textures` (B, C·P). Each one's bias and contrast are taken out, so that the modes hold neither."""
         textures = textures - textures.mean(1, keepdim=True)
         contrast = textures.norm(dim=1, keepdim=True)

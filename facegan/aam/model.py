@@ -45,7 +45,7 @@ class AAM(nn.Module):
         sizes: Sequence[int] = SIZES,
         shape_modes: float = 0.99,
         texture_modes: float = 0.95,
-    ) -> "AAM":
+    ) -> AAM:
         """Build a model from annotated images.
 
         Args:
@@ -102,7 +102,7 @@ class AAM(nn.Module):
         axes = torch.stack([x, y, -y, x]).view(2, 2)
         return self.shape_in_box(*(points @ axes.T).aminmax(dim=0)) @ axes
 
-    def learn_occlusions(self, images: Sequence[ImageLike], shapes: Any, seed: int = 0) -> "AAM":
+    def learn_occlusions(self, images: Sequence[ImageLike], shapes: Any, seed: int = 0) -> AAM:
         """Learn the residuals of unoccluded faces, which a `Fitter` with a confidence map needs.
 
         Args:
@@ -129,7 +129,7 @@ class AAM(nn.Module):
         _FORMAT.write(Path(path).expanduser(), arrays, header)
 
     @classmethod
-    def load(cls, path: str | Path) -> "AAM":
+    def load(cls, path: str | Path) -> AAM:
         """Read a file that `save` wrote. The model is on the CPU."""
         arrays, header = _FORMAT.read(Path(path).expanduser())
         try:

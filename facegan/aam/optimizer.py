@@ -81,7 +81,7 @@ class LevelOptimizer:
         self.in_window, self.texture = self._step(state)
         self.partition += 1
 
-    def run(self, count: int) -> "LevelOptimizer":
+    def run(self, count: int) -> LevelOptimizer:
         """Take `count` steps. Returns itself."""
         for _ in range(count):
             self.update(self.evaluate())

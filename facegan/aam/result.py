@@ -20,10 +20,10 @@ class FitResult:
     diverged: Tensor  # () whether the shape is too unlike any that the model was built from
     converged: Tensor  # () whether it hasn't diverged, has stopped moving, and explains the image
 
-    def __getitem__(self, index: int) -> "FitResult":
+    def __getitem__(self, index: int) -> FitResult:
         return FitResult(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @classmethod
-    def joined(cls, batches: list["FitResult"]) -> "FitResult":
+    def joined(cls, batches: list[FitResult]) -> FitResult:
         """The batches as one."""
         return cls(*(torch.cat([getattr(batch, field.name) for batch in batches]) for field in fields(cls)))

@@ -36,7 +36,7 @@ class ShapeModel(nn.Module):
         self.modes = nn.Parameter(modes, requires_grad=False)
 
     @classmethod
-    def build(cls, shapes: Tensor, keep: float) -> "ShapeModel":
+    def build(cls, shapes: Tensor, keep: float) -> ShapeModel:
         """`shapes` (B, N, 2): generalised Procrustes analysis, then principal components in the tangent space."""
         centred = torch.view_as_complex(shapes.double().contiguous())
         centred = centred - centred.mean(1, keepdim=True)

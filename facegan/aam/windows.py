@@ -20,7 +20,7 @@ class ImageBatch(NamedTuple):
     sizes: Tensor  # (U, 2): each one's own width and height
 
     @classmethod
-    def of(cls, images: Sequence[Tensor] | Tensor, like: Tensor) -> "ImageBatch":
+    def of(cls, images: Sequence[Tensor] | Tensor, like: Tensor) -> ImageBatch:
         """`images` are (3, H, W) each, as `as_image` gives them. They take the type and device of `like`."""
 
         def uploaded(image: Tensor) -> Tensor:

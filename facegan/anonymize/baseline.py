@@ -65,7 +65,7 @@ class Baseline:
     held_smile: float  # the expression weight of the smile that `texture` shows
 
     @classmethod
-    def of(cls, parts: Sequence[BaselineSamples], rest: np.ndarray, layout: Layout) -> "Baseline":
+    def of(cls, parts: Sequence[BaselineSamples], rest: np.ndarray, layout: Layout) -> Baseline:
         """`rest` (52,) are the person's expression weights at rest. What they hold beyond that is expression."""
         samples, atlas = [sample for part in parts for sample in part.kept], load_atlas()
         samples = [sample for sample in samples if sample.is_measured] or samples

@@ -29,7 +29,7 @@ class FaceView:
     in_frame: np.ndarray  # (S, S) bool
 
     @classmethod
-    def of(cls, image: np.ndarray, capture: Capture) -> "FaceView":
+    def of(cls, image: np.ndarray, capture: Capture) -> FaceView:
         loose = Window.round(np.concatenate([capture.performance.outline, capture.mesh[:, :2]]), _MARGIN, 1)
         corner, side = np.floor(loose.centre - loose.side / 2), int(loose.side) + 2
         window = Window(corner + (side - 1) / 2, side, 0, int(np.clip(side, _MIN_SIZE, _MAX_SIZE)))

@@ -24,7 +24,7 @@ class Footage(NamedTuple):
     haze: float  # the share of the skin's brightness that even black has
 
     @classmethod
-    def of(cls, image: np.ndarray, view: FaceView) -> "Footage":
+    def of(cls, image: np.ndarray, view: FaceView) -> Footage:
         """From one frame, and the face in it."""
         brightness = from_log(view.texture).mean(2)
         eyes = view.pixels[view.hull(view.mesh[np.ravel(EYES)])].mean(1)

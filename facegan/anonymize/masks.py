@@ -18,7 +18,7 @@ class Mask(NamedTuple):
     height: int
 
     @classmethod
-    def of(cls, given: str | Sequence[int]) -> "Mask":
+    def of(cls, given: str | Sequence[int]) -> Mask:
         """From four whole numbers, or from text such as 300,240,60,80."""
         text = given if isinstance(given, str) else ",".join(map(str, given))
         numbers = re.fullmatch(r"\s*" + r"\s*,\s*".join([r"([0-9]{1,9})"] * 4) + r"\s*", text)

@@ -16,7 +16,7 @@ class Opening(NamedTuple):
     lower: np.ndarray
 
     @classmethod
-    def of(cls, mesh: np.ndarray, upper: np.ndarray, lower: np.ndarray, per_mm: float) -> "Opening":
+    def of(cls, mesh: np.ndarray, upper: np.ndarray, lower: np.ndarray, per_mm: float) -> Opening:
         """`upper` and `lower` (N,) index the edges in `mesh` (478, 3), which has `per_mm` pixels a millimetre."""
         points = mesh[:, :2].astype(np.float32)
         origin, along = points[upper[0]], points[upper[-1]] - points[upper[0]] + 1e-3
@@ -34,7 +34,7 @@ class Opening(NamedTuple):
         """(..., 2) in the opening's frame -> the same in pixels."""
         return (places @ self.axes + self.origin).astype(np.float32)
 
-    def patch(self, colours: np.ndarray, margin_mm: float) -> "Patch":
+    def patch(self, colours: np.ndarray, margin_mm: float) -> Patch:
         """The part of `colours` (C, C, 3) within `margin_mm` of the opening."""
         points, margin = self.to_pixels(np.vstack([self.upper, self.lower])), margin_mm * np.linalg.norm(self.axes[1])
         corners = np.array([points.min(0) - margin, points.max(0) + margin]).clip(0, len(colours) - 1).astype(int)

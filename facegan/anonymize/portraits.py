@@ -27,7 +27,7 @@ class Portrait:
     iris: np.ndarray  # (3,) its colour, from 0 to 255
 
     @classmethod
-    def from_texture(cls, shape: np.ndarray, texture: np.ndarray, iris: np.ndarray) -> "Portrait":
+    def from_texture(cls, shape: np.ndarray, texture: np.ndarray, iris: np.ndarray) -> Portrait:
         """From what `read_portrait` gives."""
         atlas, colours = load_atlas(), to_log(texture)
         light = skin_light(cv2.resize(colours, (SIZE, SIZE), interpolation=cv2.INTER_AREA))

@@ -88,7 +88,7 @@ def _output_of(options: SimpleNamespace, many: bool, video: Path, name: str) -> 
     return path.with_suffix(".preview.png") if options.preview else path
 
 
-def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+def _start_work(options: SimpleNamespace, many: bool) -> Work:
     """Load the models in this process. `options` are the command's arguments."""
     with loading_libraries():
         from facegan.anonymize.anonymizer import Anonymizer
@@ -99,7 +99,7 @@ def _start_work(options: SimpleNamespace, many: bool) -> "Work":
             model, options.signer, options.units, options.donor, options.method, options.seed, options.mask or ()
         )
 
-    def work(job: "Job") -> str:
+    def work(job: Job) -> str:
         path = _output_of(options, many, job.path, job.name)
         video = job.video(options.start, options.end, options.fps)
         if options.preview:

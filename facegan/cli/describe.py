@@ -73,7 +73,7 @@ def describe(
     work = start_work()
     from facegan.describe.files import is_corrected
 
-    def partners(job: "Job") -> dict[str, Path | None]:
+    def partners(job: Job) -> dict[str, Path | None]:
         return {"eaf": eaf and job.partner_in(eaf, (".eaf",)), "tracks": tracks and job.track_table(tracks)}
 
     table_of = partial(_table_of, output, many)
@@ -87,7 +87,7 @@ def _table_of(output: Path, many: bool, video: Path, name: str) -> Path:
     return (output / name if many else output) / TABLE_FILE
 
 
-def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+def _start_work(options: SimpleNamespace, many: bool) -> Work:
     """Load the models in this process. `options` are the command's arguments."""
     with loading_libraries():
         from facegan.describe.describer import Describer
@@ -97,7 +97,7 @@ def _start_work(options: SimpleNamespace, many: bool) -> "Work":
         model = Reconstructor.from_pretrained(options.checkpoint, options.device, options.landmarker)
         describer = Describer(model, options.neutral, options.units, options.signer)
 
-    def work(job: "Job") -> str:
+    def work(job: Job) -> str:
         folder = _table_of(options.output, many, job.path, job.name).parent
         written = DescriptionFiles(folder, job.partners["eaf"], options.threshold, options.min_length)
         video = job.video(options.start, options.end, options.fps)

@@ -49,7 +49,7 @@ class FaceReader:
                 self._ahead.update(zip(paths, self.model.batch(paths, given), strict=True))
         return self._ahead.pop(job.path) if job.path in self._ahead else self.model(job.path, job.partners["landmarks"])
 
-    def video(self, job: Job) -> tuple[Iterator["VideoFrame"], Fraction]:
+    def video(self, job: Job) -> tuple[Iterator[VideoFrame], Fraction]:
         """Its frames, and their rate."""
         video = job.video(self.start, self.end, self.fps)
         if table := job.partners["landmarks"]:

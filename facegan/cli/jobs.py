@@ -40,7 +40,7 @@ class Job:
     has_namesake: bool = False  # whether an input in another folder has the same stem
     partners: Partners = field(default_factory=dict)
     progress: Progress | None = None  # a worker process shows none
-    batch: tuple["Job", ...] = ()  # the jobs that this process has taken at once, this one among them
+    batch: tuple[Job, ...] = ()  # the jobs that this process has taken at once, this one among them
 
     def counted(self, items: Iterable[Item], total: int, doing: str = "") -> Iterator[Item]:
         """`items`, with a bar of their own."""
@@ -55,7 +55,7 @@ class Job:
         finally:
             self.progress.remove_task(task)
 
-    def video(self, start: float, end: float | None, fps: float | None) -> "Video":
+    def video(self, start: float, end: float | None, fps: float | None) -> Video:
         from facegan.io.frame_folder import open_video  # photos need no decoder
 
         if self.path.is_dir() and fps is None:
@@ -175,7 +175,7 @@ class _Queue:
     def __len__(self) -> int:
         return len(self._jobs)
 
-    def __iter__(self) -> "_Queue":
+    def __iter__(self) -> _Queue:
         return self
 
     def __next__(self) -> _Task:
@@ -221,7 +221,7 @@ def _shared(queue: _Queue, workers: list[Worker]) -> Iterator[None]:
             worker.wait_until_ready()
             while taken := taken[1:] or queue.take_batch():
                 queue.report(taken[0].job.path, worker(taken[0]))
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             for task in taken:
                 queue.report(task.job.path, _Outcome(error="its process was stopped, or ran out of memory"))
 

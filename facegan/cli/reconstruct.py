@@ -112,7 +112,7 @@ def reconstruct(
     )
 
 
-def _saver(options: SimpleNamespace) -> "Saver":
+def _saver(options: SimpleNamespace) -> Saver:
     """`options` are the command's arguments."""
     from facegan.inference.results import Saver
 
@@ -121,7 +121,7 @@ def _saver(options: SimpleNamespace) -> "Saver":
     return Saver(**named)
 
 
-def _reader(options: SimpleNamespace) -> "FaceReader":
+def _reader(options: SimpleNamespace) -> FaceReader:
     """Load the models in this process."""
     from facegan.cli.face_reader import FaceReader
     from facegan.inference.reconstructor import Reconstructor
@@ -133,11 +133,11 @@ def _reader(options: SimpleNamespace) -> "FaceReader":
     return FaceReader(model, options.landmarks, options.start, options.end, options.fps, options.smooth)
 
 
-def _start_work(options: SimpleNamespace) -> "Work":
+def _start_work(options: SimpleNamespace) -> Work:
     return partial(_work, _reader(options), _saver(options), options.output)
 
 
-def _work(reader: "FaceReader", saver: "Saver", output: Path, job: "Job") -> str:
+def _work(reader: FaceReader, saver: Saver, output: Path, job: Job) -> str:
     from facegan.cli.face_reader import is_video
 
     if is_video(job.path):
@@ -146,7 +146,7 @@ def _work(reader: "FaceReader", saver: "Saver", output: Path, job: "Job") -> str
 
 
 def _fuse(
-    files: list[Path], reader: "FaceReader", saver: "Saver", options: SimpleNamespace, settings: dict[str, object]
+    files: list[Path], reader: FaceReader, saver: Saver, options: SimpleNamespace, settings: dict[str, object]
 ) -> None:
     from facegan.cli.jobs import run_jobs, warnings_in_one_line
     from facegan.cli.results import Results

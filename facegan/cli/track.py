@@ -65,7 +65,7 @@ def _table_of(output: Path, many: bool, video: Path, name: str) -> Path:
     return (output / name if many else output) / TABLE_FILE
 
 
-def _start_work(options: SimpleNamespace, many: bool) -> "Work":
+def _start_work(options: SimpleNamespace, many: bool) -> Work:
     """Load the models in this process. `options` are the command's arguments."""
     with loading_libraries():
         from facegan.inference.reconstructor import Reconstructor
@@ -76,7 +76,7 @@ def _start_work(options: SimpleNamespace, many: bool) -> "Work":
         model = None if options.model else Reconstructor.from_pretrained(options.checkpoint, options.device)
         tracker = Tracker(options.model, options.signer, model, options.landmarker)
 
-    def work(job: "Job") -> str:
+    def work(job: Job) -> str:
         table = _table_of(options.output, many, job.path, job.name)
         if table.parent.resolve() / OVERLAY_FILE == job.path.resolve():
             raise InputError("its own overlay would replace it; choose another folder")

@@ -11,7 +11,7 @@ _MARGIN = 1.08
 
 class Crop(Window):
     @classmethod
-    def around(cls, landmarks: np.ndarray, size: int) -> "Crop":
+    def around(cls, landmarks: np.ndarray, size: int) -> Crop:
         """`landmarks` (68, 2). Upright is from the mouth to the eyes, which holds in profile too."""
         angle = angle_of_down(landmarks[OUTER_LIPS].mean(0) - landmarks[[*RIGHT_EYE, *LEFT_EYE]].mean(0))
         upright = landmarks @ turned_axes(angle)

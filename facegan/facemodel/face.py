@@ -48,11 +48,11 @@ class FaceModel(nn.Module):
         self.register_buffer("landmark_unmixing", unmixing, persistent=False)
 
     @classmethod
-    def embedded(cls) -> "FaceModel":
+    def embedded(cls) -> FaceModel:
         return cls.of_head(load_head_model())
 
     @classmethod
-    def of_head(cls, head: HeadModel) -> "FaceModel":
+    def of_head(cls, head: HeadModel) -> FaceModel:
         support, anchors = np.unique(head.anchors, return_inverse=True)
         arrays = {
             "mean": head.mean[support],

@@ -52,7 +52,7 @@ class HeadModel:
         """A head (N, 3) -> the face template on it, (V, 3)."""
         return np.einsum("vk,vkc->vc", self.anchor_weights, vertices[self.anchors])
 
-    def with_template_vertices(self) -> "HeadModel":
+    def with_template_vertices(self) -> HeadModel:
         """The same head, with each of the template's vertices added as one that no triangle uses."""
 
         def extended(values: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ class BatchCamera(NamedTuple):
         """(B, N, 1) millimetres beyond the origin -> how much larger things look there."""
         return 1 / (1 + depths * self.inverse_distance[:, None, None])
 
-    def detach(self) -> "BatchCamera":
+    def detach(self) -> BatchCamera:
         return BatchCamera(*(part.detach() for part in self))
 
     def _zoomed(self, points: Tensor, factor: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class Camera:
     tvec: np.ndarray  # (3,) the head frame's origin in the camera's frame, in nominal millimetres
 
     @classmethod
-    def of_pose(cls, pose: Pose, height: int, width: int) -> "Camera":
+    def of_pose(cls, pose: Pose, height: int, width: int) -> Camera:
         """The camera that projects as `pose` does, for a photo of that size."""
         if pose.inverse_distance:
             distance, centre = 1 / float(pose.inverse_distance), np.asarray(pose.principal_point, float)

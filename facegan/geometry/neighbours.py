@@ -23,7 +23,7 @@ class NeighbourSearch:
             with ThreadPoolExecutor(torch.get_num_threads()) as pool:
                 self._trees = list(pool.map(BoxTree, self.points.numpy()[:, :, None]))
 
-    def nearest(self, queries: "NeighbourSearch") -> Tensor:
+    def nearest(self, queries: NeighbourSearch) -> Tensor:
         """(B, M): for each of the other's points, an index into these."""
         if self.points.device.type != "cpu":
             return _search_on(self.points.device)(queries.points, self.points)

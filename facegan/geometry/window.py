@@ -14,7 +14,7 @@ class Window:
     size: int  # in the window's pixels
 
     @classmethod
-    def round(cls, points: np.ndarray, margin: float, size: int) -> "Window":
+    def round(cls, points: np.ndarray, margin: float, size: int) -> Window:
         """Not turned, and `margin` times as large as the box of `points`, (N, 2) or (N, 3)."""
         low, high = points[:, :2].min(0), points[:, :2].max(0)
         return Window((low + high) / 2, margin * float((high - low).max()), 0, size)

@@ -45,10 +45,10 @@ class CompiledEngine:
         self.layout = Layout(**{**model.layout, **shared})
         self._faces = self._open("faces")
 
-    def __reduce__(self) -> tuple[type["CompiledEngine"], tuple[str | Path]]:
+    def __reduce__(self) -> tuple[type[CompiledEngine], tuple[str | Path]]:
         return CompiledEngine, (self._checkpoint,)  # a session can't be pickled, so it is opened again
 
-    def in_torch(self) -> "Generator":
+    def in_torch(self) -> Generator:
         from facegan.networks.checkpoint import Checkpoint
 
         self._generator = self._generator or Checkpoint.load(self._weights).generator

@@ -26,7 +26,7 @@ class Reference(NamedTuple):
         return tensors[self.name][tuple(map(slice, self.shape))]
 
     @classmethod
-    def find(cls, array: np.ndarray, tensors: Mapping[str, np.ndarray]) -> "Reference | None":
+    def find(cls, array: np.ndarray, tensors: Mapping[str, np.ndarray]) -> Reference | None:
         """Where `tensors` hold the values of `array`, if they do."""
         if array.dtype != np.float32 or array.size < _LEAST_SHARED_VALUES:
             return None
@@ -54,7 +54,7 @@ class CompiledModel:
         _FORMAT.write(path, {"packed": np.frombuffer(packed.getvalue(), np.uint8)}, header)
 
     @classmethod
-    def load(cls, path: Path) -> "CompiledModel":
+    def load(cls, path: Path) -> CompiledModel:
         def references(entries: dict[str, list]) -> dict[str, Reference]:
             return {name: Reference(source, tuple(shape)) for name, (source, shape) in entries.items()}
 

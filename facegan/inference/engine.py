@@ -25,7 +25,7 @@ class Engine(Protocol):
     device: str
     layout: Layout
 
-    def in_torch(self) -> "Generator": ...
+    def in_torch(self) -> Generator: ...
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """The inputs of `networks.portable.Portable` -> its outputs, but for `vertices`."""

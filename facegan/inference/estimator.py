@@ -38,7 +38,7 @@ class Estimator:
         self.engine, self.layout, self.device = engine, engine.layout, engine.device
 
     @property
-    def generator(self) -> "Generator":
+    def generator(self) -> Generator:
         return self.engine.in_torch()
 
     def __call__(self, seen: Sequence[Seen], focals_px: Sequence[float | None] | None = None) -> list[Face]:

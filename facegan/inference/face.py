@@ -26,15 +26,15 @@ _HALF_SURE_MM = 8
 @dataclass(frozen=True, eq=False, repr=False)
 class Face(Observation):
     id: int = 0  # in a photo, its rank by size; in a video, the same for a person throughout
-    views: tuple["Face", ...] = ()  # of a fused face: the faces that it was made from, which give it its texture
-    alone: "Face | None" = None  # of a face whose identity came from other frames too: what its own frame gave
+    views: tuple[Face, ...] = ()  # of a fused face: the faces that it was made from, which give it its texture
+    alone: Face | None = None  # of a face whose identity came from other frames too: what its own frame gave
 
     @property
     def confidence(self) -> float:
         """From 0 to 1: a half where `error_mm` is 8."""
         return 1 / (1 + (self.error_mm / _HALF_SURE_MM) ** 2)
 
-    def without_expression(self) -> "Face":
+    def without_expression(self) -> Face:
         """The same person at rest and looking straight ahead, with the same texture."""
         return replace(
             self,
@@ -45,19 +45,19 @@ class Face(Observation):
         )
 
     @cached_property
-    def eye_rotation(self) -> "Gaze":
+    def eye_rotation(self) -> Gaze:
         """The gaze's yaw and pitch relative to the head, in degrees."""
         from facegan.inference.gaze import eye_rotation
 
         return eye_rotation(self, {} if self.views else self._eyes)
 
     @property
-    def gaze(self) -> "Gaze":
+    def gaze(self) -> Gaze:
         """Yaw and pitch in degrees along the camera's axes, signed as `pose`'s are."""
         return self.eye_rotation.turned(self.pose.rotation)
 
     @cached_property
-    def occlusion(self) -> "Occlusion":
+    def occlusion(self) -> Occlusion:
         """What covers the face in its photo."""
         from facegan.inference.occlusion import find_occlusion
 
@@ -95,7 +95,7 @@ class Face(Observation):
 
     def mesh(
         self, frame: str = "head", texture: bool = True, morph_targets: bool = False, face_only: bool = False
-    ) -> "Mesh":
+    ) -> Mesh:
         """What `save` writes, along the image frame's axes."""
         from facegan.inference.gaze import with_eye_rotation
         from facegan.inference.meshing import face_mesh, head_mesh
@@ -160,18 +160,18 @@ class Face(Observation):
         return as_html(self.overlay(), self.vertices, self.mesh(), repr(self))
 
     @cached_property
-    def _eyes(self) -> dict[str, "SeenEye"]:
+    def _eyes(self) -> dict[str, SeenEye]:
         from facegan.inference.gaze import measure_eyes
 
         return measure_eyes(self)
 
     @cached_property
-    def _atlas(self) -> "Atlas":
+    def _atlas(self) -> Atlas:
         from facegan.inference.head.atlas import paint_atlas
 
         return paint_atlas(self._source_views(), self.layout)
 
-    def _source_views(self) -> list["SourceView"]:
+    def _source_views(self) -> list[SourceView]:
         from facegan.inference.texture import SourceView
 
         return [SourceView(view, view.occlusion, view._eyes) for view in self.views or (self,)]

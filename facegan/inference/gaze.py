@@ -31,7 +31,7 @@ class Gaze(NamedTuple):
     pitch: float
 
     @classmethod
-    def along(cls, direction: np.ndarray) -> "Gaze":
+    def along(cls, direction: np.ndarray) -> Gaze:
         x, y, z = direction
         return cls(float(np.degrees(np.arctan2(-x, -z))), float(np.degrees(np.arctan2(-y, np.hypot(x, z)))))
 
@@ -41,7 +41,7 @@ class Gaze(NamedTuple):
         yaw, pitch = np.radians(self)
         return -np.array([np.sin(yaw) * np.cos(pitch), np.sin(pitch), np.cos(yaw) * np.cos(pitch)])
 
-    def turned(self, rotation: np.ndarray) -> "Gaze":
+    def turned(self, rotation: np.ndarray) -> Gaze:
         """The same gaze after a `rotation` (3, 3)."""
         return Gaze.along(rotation @ self.direction)
 

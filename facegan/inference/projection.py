@@ -31,7 +31,7 @@ class Chart:
     gutter: np.ndarray  # (H, W) bool: the texels that no triangle covers
 
     @classmethod
-    def of(cls, uv: np.ndarray, triangles: np.ndarray, height: int, width: int) -> "Chart":
+    def of(cls, uv: np.ndarray, triangles: np.ndarray, height: int, width: int) -> Chart:
         raster = rasterize(np.pad(uv * [width, height] - 0.5, ((0, 0), (0, 1))), triangles, height, width)
         outside, reach = raster.triangle < 0, 2 * round(_GUTTER * width) + 1
         nearby = cv2.dilate(raster.triangle.astype(np.float32), np.ones((reach, reach), np.uint8))
@@ -39,7 +39,7 @@ class Chart:
         return cls(uv, triangles, raster, outside)
 
     @cached_property
-    def halved(self) -> "Chart":
+    def halved(self) -> Chart:
         """The same at half the size, (h, w), which is enough for weights."""
         return Chart.of(self.uv, self.triangles, *(length // 2 for length in self.gutter.shape))
 

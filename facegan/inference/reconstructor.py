@@ -39,7 +39,7 @@ _REFINED_MM = 5.0  # the least error that is claimed for landmarks that the land
 class Reconstructor:
     def __init__(
         self,
-        generator: "Generator | Engine",
+        generator: Generator | Engine,
         device: str = "auto",
         landmarker: str | Landmarker = "mediapipe",
         focal_px: float | None = None,
@@ -60,7 +60,7 @@ class Reconstructor:
         landmarker: str | Landmarker = "mediapipe",
         compiled: bool | None = None,
         focal_px: float | None = None,
-    ) -> "Reconstructor":
+    ) -> Reconstructor:
         """`checkpoint` is `release`; `large`, which is slower and more accurate; or a file or folder from training.
 
         `device` is auto, cpu, cuda or cuda:N. `landmarker` is mediapipe, fan, or any `Landmarker`.
@@ -104,7 +104,7 @@ class Reconstructor:
         end: float | None = None,
         smooth: bool = True,
         fps: float | None = None,
-    ) -> Iterator["VideoFrame"]:
+    ) -> Iterator[VideoFrame]:
         """Reconstruct every face in a video. A person keeps their id throughout.
 
         Args:
@@ -132,14 +132,14 @@ class Reconstructor:
         pipeline = VideoPipeline(self.landmarker, self.refined_landmarks)
         return self.from_tracks(pipeline.follow(video, pipeline.calibrate(video), smooth), smooth)
 
-    def stream(self, smooth: bool = True) -> "FaceStream":
+    def stream(self, smooth: bool = True) -> FaceStream:
         """For live video: `faces = stream(frame, time)` keeps ids and smooths, with no look ahead."""
         from facegan.inference.stream import FaceStream
         from facegan.video.face_tracker import FaceTracker
 
         return FaceStream(FaceTracker(self.landmarker, self.refined_landmarks), self.from_detections, smooth)
 
-    def from_tracks(self, frames: Iterable["TrackedFrame"], smooth: bool = True) -> Iterator["VideoFrame"]:
+    def from_tracks(self, frames: Iterable[TrackedFrame], smooth: bool = True) -> Iterator[VideoFrame]:
         """The same as `video`, from what a `Tracker` gives. A lost face has no mesh."""
         from facegan.inference.smoothing import smooth_faces
         from facegan.inference.steady_identity import with_steady_identities

@@ -55,7 +55,7 @@ class Saver:
         write_csv(folder / f"{name}.{FACES_FILE}", [_row(face) for face in faces])
         return str(paths[0]) + (f" and {len(faces) - 1} more" if len(faces) > 1 else "")
 
-    def video(self, frames: Iterable["VideoFrame"], rate: Fraction, folder: Path) -> str:
+    def video(self, frames: Iterable[VideoFrame], rate: Fraction, folder: Path) -> str:
         from facegan.inference.animation import Animator  # photos need no tracker, and no encoder
         from facegan.io.video import write_video
 

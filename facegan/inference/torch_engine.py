@@ -26,7 +26,7 @@ class TorchEngine:
         self.layout = _layout(self.generator)
 
     @classmethod
-    def load(cls, checkpoint: str | Path, device: str) -> "TorchEngine":
+    def load(cls, checkpoint: str | Path, device: str) -> TorchEngine:
         return cls(Checkpoint.load(checkpoint).generator, device)
 
     def in_torch(self) -> Generator:

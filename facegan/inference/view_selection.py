@@ -34,7 +34,7 @@ class FaceSource(Protocol):
 
     def __call__(self, image: ImageLike) -> list[Face]: ...
 
-    def video(self, path: str | Path, /) -> Iterable["VideoFrame"]: ...
+    def video(self, path: str | Path, /) -> Iterable[VideoFrame]: ...
 
 
 class ViewSelector:
@@ -82,12 +82,12 @@ def views_of_one_person(model: FaceSource, source: Any) -> list[Face]:
     return views
 
 
-def main_persons_views(frames: Iterable["VideoFrame"]) -> list[Face]:
+def main_persons_views(frames: Iterable[VideoFrame]) -> list[Face]:
     """The best views of the most prominent person in a video's `frames`; [] if there is no one."""
     return next(iter(views_by_person(frames)), [])
 
 
-def views_by_person(frames: Iterable["VideoFrame"]) -> list[list[Face]]:
+def views_by_person(frames: Iterable[VideoFrame]) -> list[list[Face]]:
     """The best views of each person in a video's `frames`, the most prominent first."""
     people: dict[int, ViewSelector] = defaultdict(ViewSelector)
     for frame in frames:

@@ -33,7 +33,7 @@ class FrameFolder(Video):
                     raise InputError(f"{self._files[number]} differs in size from the frames before it")
                 yield Frame(number, time, image)
 
-    def sound_for(self, target: Any) -> Generator[Any, None, None]:
+    def sound_for(self, target: Any) -> Generator[Any]:
         yield from ()
 
 

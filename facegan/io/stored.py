@@ -33,7 +33,7 @@ class StoredFormat:
         with file:
             return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
 
-    def open_rows(self, path: Path) -> "RowReader":
+    def open_rows(self, path: Path) -> RowReader:
         """Open a file that is too large to hold in memory, to read it a row at a time."""
         return RowReader(self, path, self._open(path)[0])
 
@@ -70,5 +70,5 @@ class RowReader:
         """That row of every array, by name."""
         return {name: self.file.get_slice(name)[row : row + 1][0] for name in self.file.keys()}  # noqa: SIM118
 
-    def __reduce__(self) -> tuple[Callable[[Path], "RowReader"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[[Path], RowReader], tuple[Path]]:
         return self.stored_format.open_rows, (self.path,)

@@ -81,7 +81,7 @@ class Video:
                 if time >= self.start and wanted(number):
                     yield Frame(number, time, image_of(frame))
 
-    def sound_for(self, target: Any) -> Generator[Any, None, None]:
+    def sound_for(self, target: Any) -> Generator[Any]:
         """Packets of this span's audio for the MP4 container `target`, timed from the span's first frame."""
         origin = self._timeline.origin
         with self._open() as (container, _):

@@ -37,17 +37,17 @@ class Detector:
         self._anchors = np.concatenate([((cell + 0.5) * stride - 0.5).repeat(n, axis=0) for cell, stride, n in cells])
 
     @classmethod
-    def near(cls) -> "Detector":
+    def near(cls) -> Detector:
         """For faces that fill a fifth of the window or more. It is the better one on turned heads."""
         return cls(model_files.NEAR_DETECTOR, [(8, 2), (16, 6)])
 
     @classmethod
-    def far(cls) -> "Detector":
+    def far(cls) -> Detector:
         """For faces down to about a twentieth of the window."""
         return cls(model_files.FAR_DETECTOR, [(4, 1)])
 
     @classmethod
-    def palms(cls, model: str) -> "Detector":
+    def palms(cls, model: str) -> Detector:
         return cls(model, [(8, 2), (16, 6)], lowest=0)
 
     def detect(self, image: np.ndarray, window: Window, mirror_edges: bool = False) -> list[Box]:

@@ -30,7 +30,7 @@ class MediaPipeLandmarker:
     def __init__(self) -> None:
         self._near, self._far, self._mesh, self._maps = Detector.near(), Detector.far(), MeshModel(), load_point_maps()
 
-    def __reduce__(self) -> tuple[type["MediaPipeLandmarker"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[MediaPipeLandmarker], tuple[()]]:
         return type(self), ()  # LiteRT's interpreters can't be pickled, so they are loaded again
 
     def find(self, image: np.ndarray) -> list[Detection]:

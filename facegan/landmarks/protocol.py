@@ -35,7 +35,7 @@ class Detection:
         """The longer side of the points' box."""
         return float(np.ptp(self.points, axis=0).max())
 
-    def overlaps(self, other: "Detection") -> bool:
+    def overlaps(self, other: Detection) -> bool:
         """Whether both are of the same face."""
         return bool(np.linalg.norm(self.centre - other.centre) < 0.25 * (self.side + other.side))
 
@@ -50,7 +50,7 @@ class FaceBox:
     score: float = 0  # from 0 to 1: how sure the detector is
 
     @classmethod
-    def round(cls, points: np.ndarray) -> "FaceBox":
+    def round(cls, points: np.ndarray) -> FaceBox:
         """The box that a detector would give the face with landmarks `points` (68, 2)."""
         landmarks, down = Detection(points), points[_CHIN] - points[_NOSE_BRIDGE]
         return cls(landmarks.centre - _FOREHEAD_SHIFT * down, _BOX_PER_LANDMARKS * landmarks.side, angle_of_down(down))
@@ -60,12 +60,12 @@ class FaceBox:
         """Whether this box alone shows that there is a face."""
         return self.score >= SURE_SCORE
 
-    def distance_to(self, other: "FaceBox") -> float:
+    def distance_to(self, other: FaceBox) -> float:
         """The distance between the centres in mean sides, plus half the log of the ratio of the sides."""
         apart = 2 * math.dist(self.centre, other.centre) / (self.side + other.side)
         return apart + abs(math.log(self.side / other.side)) / 2
 
-    def overlaps(self, other: "FaceBox") -> bool:
+    def overlaps(self, other: FaceBox) -> bool:
         """Whether both are of the same face."""
         return self.distance_to(other) < SAME_FACE_DISTANCE
 

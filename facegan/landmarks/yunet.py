@@ -27,21 +27,21 @@ class View(NamedTuple):
     picture: np.ndarray  # (H, W, 3) uint8 RGB
     to_image: np.ndarray  # (2, 3): a similarity, from the picture's pixels to the image's
 
-    def turned(self) -> "View":
+    def turned(self) -> View:
         """The view turned a quarter clockwise."""
         last_row = len(self.picture) - 1
         return View(
             cv2.rotate(self.picture, cv2.ROTATE_90_CLOCKWISE), self.to_image @ [[0, 1, 0], [-1, 0, last_row], [0, 0, 1]]
         )
 
-    def right_angles(self) -> list["View"]:
+    def right_angles(self) -> list[View]:
         """The view at each of the four right angles."""
         views = [self]
         for _ in range(3):
             views.append(views[-1].turned())
         return views
 
-    def mirrored(self) -> "View":
+    def mirrored(self) -> View:
         last_column = self.picture.shape[1] - 1
         return View(cv2.flip(self.picture, 1), self.to_image @ [[-1, 0, last_column], [0, 1, 0], [0, 0, 1]])
 

@@ -22,7 +22,7 @@ class Pairs:
     in_prediction: Tensor  # (B, N) for each true one
 
     @classmethod
-    def find(cls, predicted: Mesh, truth: Mesh | NeighbourSearch) -> "Pairs":
+    def find(cls, predicted: Mesh, truth: Mesh | NeighbourSearch) -> Pairs:
         """Searches both ways. Give `truth` as a `NeighbourSearch` to index it only once."""
         own = NeighbourSearch(vertices_of(predicted))
         truth = truth if isinstance(truth, NeighbourSearch) else NeighbourSearch(vertices_of(truth))

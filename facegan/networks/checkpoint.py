@@ -27,7 +27,7 @@ class Checkpoint:
         write_weights(path, self.generator.state_dict(), asdict(self.generator.settings), sorted(self.trained_on))
 
     @classmethod
-    def load(cls, path: str | Path) -> "Checkpoint":
+    def load(cls, path: str | Path) -> Checkpoint:
         """`path` is the file, its run's folder, or `release`. The generator is on the CPU, in evaluation mode."""
         path = weights_file(path)
         arrays, header = _FORMAT.read(path)

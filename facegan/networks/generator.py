@@ -81,7 +81,7 @@ class Generator(nn.Module):
         middle = (settings.image_size - 1) / 2
         self.register_buffer("middle", torch.tensor([middle, middle, 0]), persistent=False)
 
-    def train(self, mode: bool = True) -> "Generator":
+    def train(self, mode: bool = True) -> Generator:
         super().train(mode)
         for part in self._frozen_parts():
             part.eval()

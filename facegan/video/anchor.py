@@ -28,12 +28,12 @@ class Anchor:
     points: np.ndarray  # (68, 2) in the image frame, moved likewise
 
     @classmethod
-    def of(cls, image: np.ndarray, points: np.ndarray) -> "Anchor":
+    def of(cls, image: np.ndarray, points: np.ndarray) -> Anchor:
         box, size = FaceBox.round(points), _FACE_SIZE + 2 * _REACH
         window = Window(box.centre, _FACE_SIDES * box.side * size / _FACE_SIZE, box.angle, size)
         return cls(_grey(window, image), window, points)
 
-    def found_in(self, image: np.ndarray) -> "Anchor | None":
+    def found_in(self, image: np.ndarray) -> Anchor | None:
         """The anchor moved to where the face is in `image`, or None if too little of it shows."""
         now, shifts = _grey(self.window, image), []
         for top, left in product(range(0, _FACE_SIZE - _PATCH + 1, _STEP), repeat=2):

@@ -49,7 +49,7 @@ class FaceTracker:
         self,
         landmarker: Landmarker,
         refiner: Refiner | None = None,
-        fitters: Sequence["FaceFitter"] = (),
+        fitters: Sequence[FaceFitter] = (),
     ) -> None:
         """
         Args:

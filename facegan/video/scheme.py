@@ -10,7 +10,7 @@ class Scheme(NamedTuple):
     to_landmarks: np.ndarray  # (68, N)
 
     @classmethod
-    def between(cls, landmarks: np.ndarray, labels: np.ndarray) -> "Scheme":
+    def between(cls, landmarks: np.ndarray, labels: np.ndarray) -> Scheme:
         """(B, 68, 2) and (B, N, 2), of the same faces."""
         return cls(_weights(landmarks, labels), _weights(labels, landmarks))
 

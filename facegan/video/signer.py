@@ -45,21 +45,21 @@ class Signer:
     def __len__(self) -> int:
         return len(self.pictures)
 
-    def __getitem__(self, chosen: np.ndarray | list[int]) -> "Signer":
+    def __getitem__(self, chosen: np.ndarray | list[int]) -> Signer:
         return Signer(*(part[chosen] for part in vars(self).values()))
 
     @classmethod
-    def seen_in(cls, image: np.ndarray, points: np.ndarray, error_mm: float = GIVEN_ERROR_MM) -> "Signer":
+    def seen_in(cls, image: np.ndarray, points: np.ndarray, error_mm: float = GIVEN_ERROR_MM) -> Signer:
         """Of one picture."""
         window = Window(with_forehead(points).mean(0), 2.1 * float(np.ptp(points, axis=0).max()), 0, PICTURE_SIZE)
         picture = Pyramid(image).cut(window, mirror_edges=True)
         return cls(picture[None], window.from_photo(points)[None], np.array([error_mm]))
 
     @classmethod
-    def joined(cls, parts: Sequence["Signer"]) -> "Signer":
+    def joined(cls, parts: Sequence[Signer]) -> Signer:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def most_varied(self) -> "Signer":
+    def most_varied(self) -> Signer:
         """As many as a model needs, each the farthest in shape and colour from those before it."""
         shapes = torch.from_numpy(self.shapes)
         parameters = ShapeModel.build(shapes, 0.99).project(torch.view_as_complex(shapes)).parameters.numpy()
@@ -98,7 +98,7 @@ class Signer:
         _FORMAT.write(path, vars(self), {})
 
     @classmethod
-    def load(cls, path: Path) -> "Signer":
+    def load(cls, path: Path) -> Signer:
         arrays, _ = _FORMAT.read(path)
         count = arrays.get("errors_mm", np.empty(0)).size
         sizes = {"pictures": (PICTURE_SIZE, PICTURE_SIZE, 3), "shapes": (LANDMARK_COUNT, 2), "errors_mm": ()}

@@ -34,7 +34,7 @@ _CONFIRM_EVERY_SECONDS = 0.15  # how often the landmarker is tried on an occlude
 class Track:
     """Its `face` holds its landmarks in the current frame, and its `detected` box is the detector's there, if any."""
 
-    def __init__(self, number: int, place: FaceBox, time: float, fitters: Sequence["FaceFitter"]) -> None:
+    def __init__(self, number: int, place: FaceBox, time: float, fitters: Sequence[FaceFitter]) -> None:
         """`fitters` are the AAMs of everyone in the video."""
         self.number, self._fitters = number, fitters
         self.face = TrackedFace(LOST)
@@ -83,7 +83,7 @@ class Track:
         """All the fitters have the same points."""
         return next((fitter.scheme for fitter in (self._fitter, *self._fitters) if fitter), None)
 
-    def _choose(self, image: np.ndarray, time: float, fits: list["FitResult"], found: Detection | None) -> TrackedFace:
+    def _choose(self, image: np.ndarray, time: float, fits: list[FitResult], found: Detection | None) -> TrackedFace:
         """The best of `fits`, the fits that start from `found`, and `found` itself."""
         tried, least = [(fit, self._fitter) for fit in fits if self._fitter], _MIN_VISIBLE
         if found:
@@ -120,7 +120,7 @@ class Track:
         self._anchor = moved
         return replace(self._by_landmarker(Detection(moved.points, _ANCHORED_MM), []), status=OCCLUDED)
 
-    def _by_landmarker(self, found: Detection, failed: list["FitResult"]) -> TrackedFace:
+    def _by_landmarker(self, found: Detection, failed: list[FitResult]) -> TrackedFace:
         self._last_fit = None
         visible = max((float(fit.visible) for fit in failed if fit.visible > _OWN_MODEL_VISIBLE), default=None)
         clear = found.error_mm < _CLEAR_MM if visible is None else visible > _CERTAIN_VISIBLE
@@ -140,5 +140,5 @@ class Track:
         self.face = face
 
 
-def _is_usable(fit: "FitResult", least_visible: float) -> bool:
+def _is_usable(fit: FitResult, least_visible: float) -> bool:
     return bool(fit.converged) and float(fit.visible) > least_visible

@@ -43,7 +43,7 @@ class Patch(NamedTuple):
     values: np.ndarray  # (P,) of some map
 
     @classmethod
-    def where(cls, mask: np.ndarray, values: np.ndarray) -> "Patch":
+    def where(cls, mask: np.ndarray, values: np.ndarray) -> Patch:
         return cls(np.nonzero(mask), values[mask])
 
 
