@@ -38,7 +38,7 @@ def sample_features(maps: Sequence[Tensor], points: Tensor) -> list[Tensor]:
 def nearest(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """For each of `a` (B, M, 3) its nearest in `b` (B, N, 3), and the reverse, one distance matrix at a time."""
     with torch.no_grad():
-        found = [(d.min(1).indices, d.min(0).indices) for d in map(torch.cdist, a, b)]
+        found = [(d.min(1).indices, d.min(0).indices) for d in map(torch.cdist, a, b, strict=True)]
     return torch.stack([there for there, _ in found]), torch.stack([back for _, back in found])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, is_dataclass
 from functools import partial
 from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import hydra
 from omegaconf import DictConfig, OmegaConf
@@ -14,10 +14,8 @@ from omegaconf.errors import OmegaConfBaseException
 from facegan.data.catalogue import CustomData, DataSettings
 from facegan.errors import InputError, require_one_of, require_within
 
-Settings = TypeVar("Settings")
 
-
-def checked(config: DictConfig | dict[Any, Any], schema: type[Settings], **built: Any) -> Settings:
+def checked[Settings](config: DictConfig | dict[Any, Any], schema: type[Settings], **built: Any) -> Settings:
     """`config` as the dataclass `schema`, with its keys, types and ranges checked. `built` replaces those keys."""
     given = {key: config[key] for key in config if key not in built}
     merged = cast(DictConfig, OmegaConf.merge(OmegaConf.structured(schema), given))

@@ -58,4 +58,4 @@ def shipped_portraits() -> list[Portrait]:
     """Averages of several faces each, and so no one's. `scripts/bake_portraits.py` makes their file."""
     arrays, _ = PORTRAITS_FORMAT.read(PORTRAITS_FILE)
     textures = np.asarray(Image.open(BytesIO(arrays["textures"].tobytes()))).reshape(-1, TEXTURE_SIZE, TEXTURE_SIZE, 3)
-    return list(map(Portrait.from_texture, arrays["shapes"], textures, arrays["irises"]))
+    return list(map(Portrait.from_texture, arrays["shapes"], textures, arrays["irises"], strict=True))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 from rich.console import Console
@@ -26,7 +26,6 @@ from facegan.io.folders import partner_of
 if TYPE_CHECKING:
     from facegan.io.video import Video
 
-Item = TypeVar("Item")
 Partners = dict[str, Path | None]  # by option: the files of landmarks or annotations that go with one input
 
 
@@ -42,7 +41,7 @@ class Job:
     progress: Progress | None = None  # a worker process shows none
     batch: tuple[Job, ...] = ()  # the jobs that this process has taken at once, this one among them
 
-    def counted(self, items: Iterable[Item], total: int, doing: str = "") -> Iterator[Item]:
+    def counted[Item](self, items: Iterable[Item], total: int, doing: str = "") -> Iterator[Item]:
         """`items`, with a bar of their own."""
         if self.progress is None:
             yield from items

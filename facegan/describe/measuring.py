@@ -24,7 +24,7 @@ def with_expressions(model: Reconstructor, frames: Iterable[TrackedFrame]) -> It
 
 def profile_rest(model: Reconstructor, signer: Signer) -> np.ndarray:
     """(52,): the neutral face in a profile's pictures."""
-    detections = map(Detection, signer.shapes, signer.errors_mm.tolist())
+    detections = map(Detection, signer.shapes, signer.errors_mm.tolist(), strict=True)
     faces = model.estimator(list(zip(signer.pictures, detections, strict=True)))
     return resting_weights(read_weights(faces), model.estimator.layout.expression_names)
 

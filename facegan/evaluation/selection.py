@@ -1,7 +1,7 @@
 """Which photos to score, and whether a checkpoint has seen them."""
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from facegan.errors import InputError
 from facegan.evaluation.settings import EvaluateSettings
@@ -17,10 +17,7 @@ class _DataSet(Protocol):
     def fingerprints(self) -> list[set[int]]: ...
 
 
-Items = TypeVar("Items", bound=_DataSet)
-
-
-class Selection(NamedTuple, Generic[Items]):
+class Selection[Items: _DataSet](NamedTuple):
     """The split of a data set that is scored."""
 
     items: Items
@@ -29,7 +26,7 @@ class Selection(NamedTuple, Generic[Items]):
     trained_on: int  # how many of those a checkpoint trained on
 
 
-def select(
+def select[Items: _DataSet](
     settings: EvaluateSettings, fingerprints: frozenset[int], open_split: Callable[[str], Items]
 ) -> Selection[Items]:
     """Open the split that the settings ask for.

@@ -1,15 +1,13 @@
 """Similarity transforms between point sets."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Array = TypeVar("Array", Tensor, np.ndarray)
 
-
-class Similarity(NamedTuple, Generic[Array]):
+class Similarity[Array: (Tensor, np.ndarray)](NamedTuple):
     """x -> scale · rotation · x + translation, for any leading batch shape."""
 
     rotation: Array  # (..., 3, 3)

@@ -4,12 +4,9 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
-from typing import TypeVar
 
 import numpy as np
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 RADIUS = 3  # frames each way
 _SECONDS = 0.055
 _MEMORY_SECONDS = 0.08  # the time constant of the filter, on changes that are within the noise
@@ -17,7 +14,7 @@ _VELOCITY_SECONDS = 0.3  # over which a velocity fades, so that the filter doesn
 _MAX_BETA = 0.3  # or a jump would be taken for a speed
 
 
-def with_neighbours(items: Iterable[Item]) -> Iterator[list[Item | None]]:
+def with_neighbours[Item](items: Iterable[Item]) -> Iterator[list[Item | None]]:
     """Each item in the middle of those before and after it; None stands for what lies beyond the ends."""
     window: deque[Item | None] = deque([None] * RADIUS, 2 * RADIUS + 1)
     for item in chain(items, repeat(None, RADIUS)):
@@ -26,7 +23,7 @@ def with_neighbours(items: Iterable[Item]) -> Iterator[list[Item | None]]:
             yield list(window)
 
 
-def unbroken(window: list[Item | None], pick: Callable[[Item], Value | None]) -> list[Value]:
+def unbroken[Item, Value](window: list[Item | None], pick: Callable[[Item], Value | None]) -> list[Value]:
     """What `pick` finds in the middle item, and in as many on both sides as have it too."""
     values = [None if item is None else pick(item) for item in window]
     reach = min([abs(at - RADIUS) for at, value in enumerate(values) if value is None], default=RADIUS + 1) - 1

@@ -64,9 +64,9 @@ class Estimator:
         self, seen: Sequence[Seen], focals_px: Sequence[float | None]
     ) -> tuple[list[_Framing], list[np.ndarray]]:
         photos, points = [image for image, _ in seen], self._landmarks([detection for _, detection in seen])
-        framings = list(map(self._framing, photos, points, focals_px))
+        framings = list(map(self._framing, photos, points, focals_px, strict=True))
         inputs = [
-            np.stack(list(map(_Framing.cut, framings, photos))),
+            np.stack(list(map(_Framing.cut, framings, photos, strict=True))),
             np.stack([crop.from_photo(landmarks) for crop, landmarks, _ in framings]),
             np.array([detection.error_mm for _, detection in seen], np.float32),
         ]

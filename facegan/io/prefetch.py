@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def prefetched(items: Iterable[Item], ahead: int = 4) -> Iterator[Item]:
+def prefetched[Item](items: Iterable[Item], ahead: int = 4) -> Iterator[Item]:
     """`items` must not hold None."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:

@@ -7,13 +7,12 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
-Item = TypeVar("Item")
 _CACHED_ITEMS = 128
 
 
-class Spool(Generic[Item]):
+class Spool[Item]:
     """It takes eight bytes of memory for each item. An item that is changed must be assigned again.
 
     The file has no name, so it holds only what this process put there, and goes when the process ends.

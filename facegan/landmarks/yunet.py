@@ -114,7 +114,9 @@ def _in_image(rows: np.ndarray, to_image: np.ndarray) -> list[FaceBox]:
     linear = to_image[:, :2]
     across, down = linear @ [-np.sin(rows[:, 3]), np.cos(rows[:, 3])]
     centres, sides = rows[:, :2] @ linear.T + to_image[:, 2], rows[:, 2] * math.hypot(*linear[0])
-    return list(map(FaceBox, centres, sides.tolist(), np.arctan2(-across, down).tolist(), rows[:, 4].tolist()))
+    return list(
+        map(FaceBox, centres, sides.tolist(), np.arctan2(-across, down).tolist(), rows[:, 4].tolist(), strict=True)
+    )
 
 
 def _packed(sizes: Sequence[tuple[int, ...]]) -> list[dict[int, Place]]:

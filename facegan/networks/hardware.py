@@ -36,7 +36,7 @@ def has_native_bfloat16(device: torch.device) -> bool:
 
 
 def avoid_triton_products() -> None:
-    """Keeps `bmm` on cuBLAS. torch 2.14 sends outer products to Triton, which fails without a C compiler."""
+    """Keeps `bmm` on cuBLAS. torch sends outer products to Triton, which fails without a C compiler."""
     python_native.disable_operations("bmm")  # type: ignore[attr-defined]
 
 

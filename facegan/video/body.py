@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,7 +12,6 @@ from facegan.landmarks.protocol import FaceBox
 from facegan.landmarks.pyramid import Pyramid
 from facegan.landmarks.search import LIKELY_SCORE, RARE, VERY_RARE
 
-Key = TypeVar("Key")
 SIGNER_MEMORY_SECONDS = 1.0  # for which a body is taken to stay after its face was last seen
 _SIGNER_SHARE = 0.7  # of the largest face's side: smaller ones are bystanders
 _SMALLEST_SIGNER = 40  # pixels
@@ -50,7 +48,7 @@ TORSO = "torso"
 ARMS = "arms"  # beside the torso, where the background shows too
 
 
-def signers_among(faces: Mapping[Key, FaceBox]) -> dict[Key, FaceBox]:
+def signers_among[Key](faces: Mapping[Key, FaceBox]) -> dict[Key, FaceBox]:
     """Those of `faces` that are large enough, beside the others, to be of people who are signing to the camera."""
     smallest = max([_SMALLEST_SIGNER, *(_SIGNER_SHARE * box.side for box in faces.values())])
     return {key: box for key, box in faces.items() if box.side >= smallest}
