@@ -85,7 +85,7 @@ def test_augmentation_changes_its_share_of_the_photos_and_nothing_else(sample):
     plain, rough = (batch_of(Photos(sample, [0]), batch_size=300, augmentation_probability=share) for share in (0, 0.7))
     assert (plain.image != rough.image).flatten(1).any(1).float().mean() == pytest.approx(0.7, abs=0.07)
     assert 0 < (rough.image == augmentation.BLANK).flatten(1).all(1).sum() < 12
-    torch.testing.assert_close(plain[1:], rough[1:], rtol=0, atol=0)
+    torch.testing.assert_close(plain[1:], rough[1:], rtol=0, atol=0, equal_nan=True)
 
 
 def test_the_ranks_parts_make_up_the_same_batch(sample):

@@ -17,7 +17,7 @@ def test_a_seed_fixes_the_portrait():
 
 def test_the_truth_lies_over_the_rendered_head(monkeypatch, face_model):
     monkeypatch.setattr(portrait, "draw_background", lambda _, size: np.full((size, size, 3), [0, 255, 0], np.uint8))
-    monkeypatch.setattr(portrait, "photograph", lambda _, scene: scene)
+    monkeypatch.setattr(portrait, "photograph", lambda _, scene, blur: scene)
     monkeypatch.setattr(portrait, "draw_hair", lambda *_, **__: [])
     monkeypatch.setattr(portrait, "draw_occluders", lambda *_, **__: [])
     for seed in range(12):

@@ -131,7 +131,7 @@ WRONG = {
     "utf16.txt": (table(XY).encode("utf-16"), "save it as UTF-8"),
     "empty.csv": ("", "no row of coordinates"),
     "cut.json": (json.dumps(XY.tolist())[:99], "not valid JSON"),
-    "deep.json": ("[" * 100_000, "recursion"),
+    "deep.json": ("[" * 100_000, "while decoding"),
     "unnamed.json": ('{"a": 1, "b": 2}', "no field named"),
     "ragged.json": ("[[1, 2], [3]]", "as many for each point"),
     "text.npy": ("1 2\n3 4\n", "not a plain NumPy array"),
