@@ -105,8 +105,11 @@ def _measure(frame: int, face: Face, track: TrackedFace) -> np.ndarray:
     eyes = {side: eye for side, eye in eyes.items() if seen[face.layout.expression_names.index(f"eyeBlink{side}")]}
     clear = sum(eye.clarity for eye in eyes.values()) > _MIN_EYE_CLARITY
     gaze = eye_rotation(face, eyes) if clear else (np.nan, np.nan)
-    focal = face.camera.focal_px if face.pose.inverse_distance else _ASSUMED_FOCAL_LENGTH * max(face.image.shape)
-    direction = np.append((face.pose.translation[:2] - face.camera.matrix[:2, 2]) / focal, 1)
+    middle = (np.array(face.image.shape[1::-1]) - 1) / 2
+    # An estimated camera follows the face, so it would show no movement.
+    is_known = face.pose.inverse_distance and np.allclose(face.pose.principal_point, middle)
+    focal = face.camera.focal_px if is_known else _ASSUMED_FOCAL_LENGTH * max(face.image.shape)
+    direction = np.append((face.pose.translation[:2] - middle) / focal, 1)
     pose = face.pose.rotation, direction, focal / face.pose.scale
     weights = np.where(seen, face.weights, np.nan)
     weights = np.where(seen, weights, weights[_partners(tuple(face.layout.expression_names))])

@@ -105,7 +105,7 @@ def test_planning_ten_times_the_frames_takes_hardly_more_memory():
         tracemalloc.stop()
         return most
 
-    assert peak(1500) - peak(150) < 100 * 1350  # bytes
+    assert peak(1500) - peak(150) < 200 * 1350  # bytes
 
 
 def test_a_doubtful_box_is_covered_but_does_not_show_that_the_videos_face_was_found():

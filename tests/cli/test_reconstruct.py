@@ -104,9 +104,10 @@ def test_the_exported_model_takes_any_batch_and_equals_the_reconstructor(cli, re
     np.testing.assert_allclose(ours["vertices"], theirs.vertices, atol=0.1)
     np.testing.assert_allclose(ours["expression"], theirs.weights, atol=0.02)
 
-    crops = np.stack([own.image[:113, :113] for own in samples[:3]])
-    inputs = (crops, np.stack([own.landmarks[:, :2] for own in samples[:3]], dtype="f4"), np.ones(3, "f4"))
-    batch = session.run(None, dict(zip(("crops", "landmarks", "landmark_error_mm"), inputs, strict=True)))
+    crops = np.stack([own.image[:113, :113].repeat(2, 0).repeat(2, 1) for own in samples[:3]])
+    landmarks = np.stack([2 * own.landmarks[:, :2] for own in samples[:3]], dtype="f4")
+    inputs = (crops, landmarks, np.ones(3, "f4"), np.zeros(3, "f4"))
+    batch = session.run(None, dict(zip(("crops", "landmarks", "landmark_error_mm", "focal_px"), inputs, strict=True)))
     batch = [values for output, values in zip(session.get_outputs(), batch, strict=True) if output.name != "vertices"]
     for exported, own in zip(batch, reconstructor.estimator.engine(*inputs), strict=True):
         np.testing.assert_allclose(exported, own, atol=max(0.02, 1e-5 * abs(own).max()))  # the Hessian is large
