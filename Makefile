@@ -19,7 +19,7 @@ bench-targets: $(INSTALLED)
 bench: $(INSTALLED)
 	$(if $(DATA),,$(error give DATA=FOLDER))
 	$(BIN)/python -m benchmarks.suite $(DATA)
-	$(BIN)/python -m benchmarks.reconstruct $(DATA)/aflw2000-3d
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.reconstruct $(DATA)/aflw2000-3d
 	$(BIN)/python -m benchmarks.video_speed hd $(DATA)/video/asl/book.mkv
 	$(BIN)/python -m benchmarks.scoring
 	$(if $(MENPOFIT),$(BIN)/python -m benchmarks.aam $(DATA)/imm-frontal $(DATA)/lfpw $(MENPOFIT) --quick)

@@ -4,6 +4,7 @@ CPU time on one thread, from a decoded photo to the dense mesh, taking turns wit
 with detection, and with the landmarks given. Then a large photo and a group, made from the same photos.
 """
 
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,8 @@ class PhotoTimes(NamedTuple):
 
 def time_photos(folder: Path, checkpoint: str = "release") -> PhotoTimes:
     """On the last `PHOTOS` of `folder`."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # its idle threads would spin, and lengthen the yardstick
+        sys.exit("set OPENBLAS_NUM_THREADS=1, since these times are for one thread")
     cv2.setNumThreads(1)
     model, photos = facegan.Reconstructor.from_pretrained(checkpoint, "cpu", compiled=True), _photos(folder)
     found: list[np.ndarray] = []
