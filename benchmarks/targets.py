@@ -119,7 +119,7 @@ def main(data: str, *names: str) -> int:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", bytecode)
         for name in names or PARTS:
-            os.environ["OPENBLAS_NUM_THREADS"] = "1" if name in ("photo", "large") else ""
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the commands set it
             # A process for each, since they set its threads, its allocator and its environment.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 rows += (own := process.submit(_measured, name, Path(data).resolve()).result())
