@@ -1,18 +1,22 @@
-"""python -m benchmarks.leaks scenes|events AFLW2000 CLIP [QUARTER]        python -m benchmarks.leaks signing CLIP...
+"""python -m benchmarks.leaks scenes|events AFLW2000 CLIP [QUARTER]
+python -m benchmarks.leaks fleeting AFLW2000 QUARTER SCALE CLIP...
+python -m benchmarks.leaks signing SCALE CLIP...
 
 `scenes` pastes moving faces of 20 to 100 pixels, at any roll, round the signer in CLIP, and counts those that any frame
 of the result shows as filmed. `events` does the same for faces that show in one frame only, anywhere in the picture,
 and for faces that slowly come out from behind something. QUARTER, 1 or 3, picks every fourth photo from that one on;
 the search's settings were chosen on the even ones.
 
-`signing` mirrors and re-encodes each clip, and counts the frames in which anything but the signer's head is obscured.
+The other two mirror each clip, resize it by SCALE and re-encode it. `fleeting` pastes a face of 20 to 40 pixels over the
+signer's body or arms in every third frame, and makes every fifth of those grey. `signing` counts the frames in which
+anything but the signer's head is obscured.
 """
 
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import cycle, islice, product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,6 +28,7 @@ from benchmarks.tracking import save
 from facegan.anonymize import anonymizer
 from facegan.io.video import Video
 from facegan.landmarks.protocol import FaceBox
+from facegan.landmarks.yunet import YuNet
 
 SCENES = 8
 FRAMES = 3
@@ -31,6 +36,14 @@ EVENT_FRAMES = 40
 PLACES = list(product([*range(110, 600, 200), *range(1410, 1900, 200)], range(110, 1000, 215)))  # in 1920×1080
 BODY = np.array([[700, 420], [1220, 1040]])  # the corners of where the signer's body and arms are
 AT_HEAD = 0.6  # sides of the signer's face box, from its centre
+ON_BODY = [
+    (0, 1.5),
+    (-1.2, 3),
+    (1.2, 1.5),
+    (0, 3),
+    (-1.2, 1.5),
+    (1.2, 3),
+]  # likewise; apart, so that no cover is shared
 
 Known = list[dict[str, list[float]]]  # for each frame, each face's "kind/number" and its x, y and side
 Scene = tuple[list[np.ndarray], Known]
@@ -78,22 +91,45 @@ def events(portraits: Iterator[Portrait], clip: Path, random: np.random.Generato
     yield images, known
 
 
+def mirrored(clip: Path, scale: float) -> list[np.ndarray]:
+    resampling = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return [cv2.resize(cv2.flip(frame.image, 1), None, None, scale, scale, resampling) for frame in Video(clip)]
+
+
+def fleeting(
+    portraits: Iterator[Portrait], clips: list[Path], scale: float, random: np.random.Generator
+) -> Iterator[Scene]:
+    for clip in clips:
+        images = mirrored(clip, scale)
+        signer = max(YuNet().detect(images[0], 0.5), key=lambda box: box.score)
+        known: Known = [{} for _ in images]
+        for number, place, portrait in zip(range(2, len(images), 3), cycle(ON_BODY), portraits):
+            if is_grey := number % 5 == 0:
+                portrait = portrait._replace(image=portrait.image.mean(2, keepdims=True).repeat(3, 2).astype(np.uint8))
+            centre, side = signer.centre + signer.side * (place + random.uniform(-0.3, 0.3, 2)), random.uniform(20, 40)
+            paste_face(images[number], portrait, centre, side, random.uniform(-np.pi, np.pi))
+            known[number][f"{'made grey' if is_grey else 'as photographed'}/{clip.stem} {number}"] = [*centre, side]
+        yield images, known
+
+
 def count_leaks(each: Iterator[Scene], folder: Path) -> None:
     model, faces, left = anonymizer.Anonymizer(), Counter[str](), Counter[str]()
     for images, known in each:
         model.anonymize(source := save(folder / "in.mp4", images), folder / "out.mp4")
         faces.update(name.partition("/")[0] for name in set().union(*known))
-        left.update(name.partition("/")[0] for name in faces_left(source, folder / "out.mp4", known))
+        if names := sorted(faces_left(source, folder / "out.mp4", known)):
+            print("left:", *names, sep="\n  ", flush=True)
+        left.update(name.partition("/")[0] for name in names)
     for kind in sorted(faces):
         print(f"{kind}: {left[kind]} of {faces[kind]} left as filmed")
 
 
-def signing(clips: list[Path], folder: Path) -> None:
+def signing(clips: list[Path], scale: float, folder: Path) -> None:
     model, totals = anonymizer.Anonymizer(), Counter[str]()
     for clip in clips:
-        mirrored = save(folder / "in.mp4", (frame.image[:, ::-1] for frame in Video(clip)))
+        source = save(folder / "in.mp4", mirrored(clip, scale))
         with patch.object(anonymizer, "obscure_heads", wraps=anonymizer.obscure_heads) as obscure:
-            model.anonymize(mirrored, folder / "out.mp4")
+            model.anonymize(source, folder / "out.mp4")
         frames = [(heads, signers) for _, heads, signers, _ in (call.args for call in obscure.call_args_list)]
         counts, places = Counter(frames=len(frames)), Counter[tuple[float, ...]]()
         signer: FaceBox = next(signers[0] for _, signers in frames if signers)
@@ -107,15 +143,23 @@ def signing(clips: list[Path], folder: Path) -> None:
     print(dict(totals))
 
 
+def chosen_faces(aflw: str, quarter: str = "1") -> tuple[Iterator[Portrait], np.random.Generator]:
+    return aflw_portraits(Path(aflw), slice(int(quarter), None, 4)), np.random.default_rng(int(quarter) // 2)
+
+
 def main(kind: str, *arguments: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if kind == "signing":
-            signing([Path(name) for name in arguments], Path(scratch))
-            return
-        aflw, clip, quarter = Path(arguments[0]), Path(arguments[1]), int(arguments[2]) if arguments[2:] else 1
-        make = {"scenes": scenes, "events": events}[kind]
-        portraits, random = aflw_portraits(aflw, slice(quarter, None, 4)), np.random.default_rng(quarter // 2)
-        count_leaks(make(portraits, clip, random), Path(scratch))
+            scale, *clips = arguments
+            signing(list(map(Path, clips)), float(scale), Path(scratch))
+        elif kind == "fleeting":
+            aflw, quarter, scale, *clips = arguments
+            portraits, random = chosen_faces(aflw, quarter)
+            count_leaks(fleeting(portraits, list(map(Path, clips)), float(scale), random), Path(scratch))
+        else:
+            portraits, random = chosen_faces(arguments[0], *arguments[2:])
+            make = {"scenes": scenes, "events": events}[kind]
+            count_leaks(make(portraits, Path(arguments[1]), random), Path(scratch))
 
 
 if __name__ == "__main__":

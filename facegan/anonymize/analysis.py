@@ -12,10 +12,11 @@ from facegan.anonymize.evidence import EvidenceWeigher
 from facegan.anonymize.light import measure_light
 from facegan.anonymize.performance import Performance, outline_of
 from facegan.anonymize.redaction import FrameEvidence
+from facegan.anonymize.second_opinion import SecondOpinion
 from facegan.describe.action_units import landmarks_of
 from facegan.describe.people import People
+from facegan.inference.estimator import Estimator
 from facegan.inference.face import Face
-from facegan.inference.layout import Layout
 from facegan.inference.video import VideoFrame
 from facegan.io.spool import Spool
 from facegan.landmarks.hands import HandFinder
@@ -57,11 +58,11 @@ class AnalysisPass:
     """Gathers, frame by frame, what the second pass needs to know of the whole video."""
 
     def __init__(
-        self, layout: Layout, hands: HandFinder, read_units: Callable[[Face, bool], np.ndarray] | None
+        self, estimator: Estimator, hands: HandFinder, read_units: Callable[[Face, bool], np.ndarray] | None
     ) -> None:
         """`read_units` is what `PhotoDonor.reader` gives, if there is such a donor."""
-        self._weigher, self._read_units = EvidenceWeigher(hands), read_units
-        self._unit_landmarks = landmarks_of(layout.expression_names)
+        self._weigher, self._read_units = EvidenceWeigher(hands, SecondOpinion(estimator)), read_units
+        self._unit_landmarks = landmarks_of(estimator.layout.expression_names)
         self.frames = Spool[FrameEvidence]()
         self.people, self.samples = People(), defaultdict[int, FaceSamples](FaceSamples)
         self._lights: dict[int, np.ndarray] = {}

@@ -211,7 +211,7 @@ class Anonymizer:
     def _analyse(self, video: Video, max_frames: int | None, counted: Counted) -> _Analysed:
         """The first pass."""
         read = self._photo_donor.reader() if self._photo_donor else None
-        analysis = AnalysisPass(self._model.estimator.layout, self._hands, read)
+        analysis = AnalysisPass(self._model.estimator, self._hands, read)
         fitters, frames = self._pipeline.calibrate(video, counted), counted(video, video.expected_frames, "Tracking")
         tracked = self._pipeline.follow(islice(frames, max_frames), fitters, detector=IncrementalSearch(self._search))
         faces, capture = prefetched(with_expressions(self._model, tracked)), MotionCapture(self._meshes, self._watch)

@@ -43,9 +43,9 @@ def recognised_faces(
     return [kept.get(index) for index in range(len(seen))]
 
 
-def shows_face(estimator: Estimator, photo: np.ndarray, points: np.ndarray) -> bool:
+def shows_face(estimator: Estimator, photo: np.ndarray, points: np.ndarray, limit_mm: float = _RECOGNISED_MM) -> bool:
     """Whether the network, which must be able to see, recognises a face in `photo` at `points` (68, 2)."""
-    return _located(estimator, [(photo, Detection(points))], 1)[0].error_mm < _RECOGNISED_MM
+    return _located(estimator, [(photo, Detection(points))], 1)[0].error_mm < limit_mm
 
 
 def _located(estimator: Estimator, seen: Sequence[Seen], scale: float) -> list[Detection]:

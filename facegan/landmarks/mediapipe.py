@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from facegan.facemodel.landmarks import LANDMARK_COUNT
-from facegan.geometry.window import Window, angle_of_down, turned_axes
+from facegan.geometry.window import Window, angle_of_down
 from facegan.landmarks.detector import Box, Detector, merge
 from facegan.landmarks.mesh import PRESENT, MeshModel
 from facegan.landmarks.photo_search import PhotoSearch, is_subject
@@ -14,8 +14,6 @@ from facegan.landmarks.protocol import Detection, FaceBox
 
 _SMALLEST_FACE = 12  # pixels
 _SURE_BOX = 0.5  # BlazeFace's score, above which a face that the mesh model rejects is still passed on, unconfirmed
-_MESH_SIDE = 0.8  # sides of the search's box: the face as the mesh model is framed on it
-_MESH_SHIFT = 0.04  # and how far toward the chin
 _PLAIN_SCORE = 0.8  # the search's, from which one sure look of the mesh model confirms a face
 _PLAIN_ROLL = 0.45  # radians, beyond which the box's own roll is unreliable
 _WHOLE_REACH = 0.55  # sides, from the centre of a box, which ends at the edge that cuts its face
@@ -77,8 +75,7 @@ class MediaPipeLandmarker:
 
     def _at(self, image: np.ndarray, face: FaceBox, quick: bool) -> Detection:
         """The landmarks at one of the search's boxes."""
-        centre = face.centre + _MESH_SHIFT * face.side * turned_axes(face.angle)[:, 1]
-        direct = self._mesh(image, self._mesh.window(centre, _MESH_SIDE * face.side, face.angle))
+        direct = self._mesh(image, self._mesh.window_for(face))
         is_plain = face.score >= _PLAIN_SCORE and np.cos(face.angle) > np.cos(_PLAIN_ROLL)
         if quick and is_plain and (found := self._maps.of_plain_mesh(direct)):
             return found

@@ -7,9 +7,12 @@ import numpy as np
 from facegan.geometry.window import Window, angle_of_down, turned_axes
 from facegan.landmarks import model_files
 from facegan.landmarks.litert import LiteModel, probability
+from facegan.landmarks.protocol import FaceBox
 
 PRESENT = 0.5
 _MARGIN = 1.5  # the model was trained on windows this much larger than the face
+_BOX_SIDES = 0.8  # of the search's box: the face as the model is framed on it
+_BOX_SHIFT = 0.04  # and how far toward the chin
 _FOREHEAD = 10
 _CHIN = 152
 
@@ -25,6 +28,10 @@ class MeshModel:
 
     def window(self, centre: np.ndarray, side: float, angle: float) -> Window:
         return Window(centre, _MARGIN * side, angle, self._model.size)
+
+    def window_for(self, box: FaceBox) -> Window:
+        centre = box.centre + _BOX_SHIFT * box.side * turned_axes(box.angle)[:, 1]
+        return self.window(centre, _BOX_SIDES * box.side, box.angle)
 
     def window_round(self, mesh: Mesh) -> Window:
         angle = angle_of_down(mesh.points[_CHIN] - mesh.points[_FOREHEAD])

@@ -1,7 +1,7 @@
 """Where a signer's hair, clothes and hands can be, judged from their face. Detectors often take those for faces."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 import cv2
@@ -15,6 +15,7 @@ from facegan.landmarks.search import LIKELY_SCORE, RARE, VERY_RARE
 SIGNER_MEMORY_SECONDS = 1.0  # for which a body is taken to stay after its face was last seen
 _SIGNER_SHARE = 0.7  # of the largest face's side: smaller ones are bystanders
 _SMALLEST_SIGNER = 40  # pixels
+_SMALLEST_SIGNER_SHARE = 0.1  # of the frame's shorter side, if that is less
 # In sides of the signer's face box.
 _HEAD_HALF_WIDTH = 0.65
 _HEAD_HALF_HEIGHT = 0.8
@@ -36,7 +37,7 @@ _TORSO_OUTLINE, _ARMS_OUTLINE = (
 _COLOUR_FOOTAGE_REDNESS = 0.03  # of the signer's face, below which colour tells nothing
 _SKIN_REDNESS_SHARE = 0.35  # of the signer's own: a face of any skin in the same light is redder than this
 # The scores below which a box on a signer is taken for a part of them, however long it lasts.
-_COLOURLESS_SCORE = 0.84  # lettering, a print or hair
+_COLOURLESS_SCORE = 0.78  # lettering, a print or hair
 _PRINT_SCORE = 0.84  # larger than a hand; a real face of that size is in front, and the detector is sure of it
 _HAND_SCORE = 0.7
 _SMALL_SCORE = 0.7  # on the head or the torso
@@ -48,9 +49,10 @@ TORSO = "torso"
 ARMS = "arms"  # beside the torso, where the background shows too
 
 
-def signers_among[Key](faces: Mapping[Key, FaceBox]) -> dict[Key, FaceBox]:
+def signers_among[Key](faces: Mapping[Key, FaceBox], frame_size: Sequence[int]) -> dict[Key, FaceBox]:
     """Those of `faces` that are large enough, beside the others, to be of people who are signing to the camera."""
-    smallest = max([_SMALLEST_SIGNER, *(_SIGNER_SHARE * box.side for box in faces.values())])
+    in_any_company = min(_SMALLEST_SIGNER, _SMALLEST_SIGNER_SHARE * min(frame_size))
+    smallest = max([in_any_company, *(_SIGNER_SHARE * box.side for box in faces.values())])
     return {key: box for key, box in faces.items() if box.side >= smallest}
 
 
@@ -98,11 +100,19 @@ def with_closer_look(rarity: np.ndarray, pyramid: Pyramid, signers: Sequence[Fac
     return rarity - ((rarity == VERY_RARE) | ((rarity == RARE) & near_skin))
 
 
+def without_boxes(rarity: np.ndarray, boxes: Iterable[FaceBox]) -> np.ndarray:
+    """A `rarity_map`, changed so that `boxes` and their surroundings are searched as anywhere else is."""
+    for box in boxes:
+        centre, radius = (box.centre // _MAP_PIXEL).astype(int).tolist(), math.ceil(box.side / _MAP_PIXEL)
+        cv2.circle(rarity, centre, radius, (0,), cv2.FILLED)
+    return rarity
+
+
 def needed_score(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:
     """The least score at which `box` may be another's face and not a part of `signer`. It is 0 away from them."""
     if (part := body_part(box, signer)) is None:
         return _BESIDE_HEAD_SCORE if math.dist(box.centre, signer.centre) < _BESIDE_HEAD * signer.side else 0
-    if box.side > _LARGEST_HAND * signer.side:
+    if is_larger_than_hand(box, signer):
         return _PRINT_SCORE
     if not has_skin_colour(image, box, signer):
         return _COLOURLESS_SCORE
@@ -114,6 +124,10 @@ def needed_score(image: np.ndarray, box: FaceBox, signer: FaceBox) -> float:
 def may_be_hand(box: FaceBox, signer: FaceBox) -> bool:
     """Whether `box` is large enough to be a hand of the person whose face is `signer`."""
     return box.side > _SMALLEST_HAND * signer.side
+
+
+def is_larger_than_hand(box: FaceBox, signer: FaceBox) -> bool:
+    return box.side > _LARGEST_HAND * signer.side
 
 
 def has_skin_colour(image: np.ndarray, box: FaceBox, signer: FaceBox) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,12 +13,21 @@ from facegan.io.video import Frame
 from facegan.landmarks.protocol import SURE_SCORE, FaceBox
 from facegan.landmarks.pyramid import Pyramid
 from facegan.landmarks.search import LIKELY_SCORE, FaceSearch
-from facegan.video.body import SIGNER_MEMORY_SECONDS, needed_score, rarity_map, signers_among, with_closer_look
+from facegan.video.body import (
+    SIGNER_MEMORY_SECONDS,
+    needed_score,
+    rarity_map,
+    signers_among,
+    with_closer_look,
+    without_boxes,
+)
 from facegan.video.changes import SAMPLES_PER_FACE, ChangeDetector, Changes
+from facegan.video.novelty import POSSIBLY_NEW, Novelty
 
 _REFRESH_SECONDS = 0.9  # after which whatever has only moved is searched again; a cover reaches further back in time
 _CUT_SHARE = 0.3  # of the picture: with more of it new, whoever was there may be gone
 _FACE_RADIUS = 0.4  # of a sure face's side: nothing this near its centre is another face
+_TYPICAL_FACE = 1.5  # the side of a box, in sides of the smallest face that a level is searched for
 
 
 class IncrementalSearch:
@@ -28,6 +38,8 @@ class IncrementalSearch:
         self._boxes: list[FaceBox] = []
         self._recent_faces: list[tuple[float, FaceBox]] = []  # sure ones, each with when it was last seen
         self._refreshed_at, self._size = -math.inf, (0, 0)
+        self._before: Pyramid | None = None  # the last frame
+        self._time = 0.0  # and its time
 
     def __call__(self, frame: Frame) -> list[FaceBox]:
         """A box for each face in `frame`, and for each thing that may be one, as `FaceSearch` gives them."""
@@ -42,13 +54,16 @@ class IncrementalSearch:
         }
         if changes[min(changes)].changed.mean() > _CUT_SHARE:
             self._recent_faces = []
-        needed = partial(self._needed_score, frame.image)
+        novelty = Novelty(self._before, pyramid, frame.time - self._time)
+        self._before, self._time = pyramid, frame.time
+        needed = partial(self._needed_score, frame.image, novelty=novelty)
         kept, to_score = self._carried_over(changes, frame.image)
         known = self._search.score(pyramid, to_score, kept, needed)
         wanted = {side: _without_faces(own.unsearched, known, pyramid.size) for side, own in changes.items()}
         wanted = {side: places for side, places in wanted.items() if places.any()}
         rarity = rarity_map(pyramid.size, signers := self._signers([box for box in known if box.is_sure]))
         rarity = with_closer_look(rarity, pyramid, signers) if refresh else rarity
+        rarity = without_boxes(rarity, list(_appearances(novelty, wanted, rarity, signers)))
         proposals = self._search.propose(pyramid, wanted, rarity)
         rescored = [box for box in known if box.score >= LIKELY_SCORE and not any(box is other for other in kept)]
         proposals = [box for box in proposals if not any(box.overlaps(other) for other in rescored)]
@@ -77,10 +92,15 @@ class IncrementalSearch:
     def _signers(self, sure: list[FaceBox]) -> list[FaceBox]:
         """Among the faces that are `sure` in this frame, and those that lately were."""
         earlier = (face for _, face in self._recent_faces if not any(map(face.overlaps, sure)))
-        return list(signers_among(dict(enumerate([*sure, *earlier]))).values())
+        return list(signers_among(dict(enumerate([*sure, *earlier])), self._size).values())
 
-    def _needed_score(self, image: np.ndarray, box: FaceBox, sure: list[FaceBox]) -> float:
-        return max((needed_score(image, box, one) for one in self._signers(sure) if not box.overlaps(one)), default=0)
+    def _needed_score(
+        self, image: np.ndarray, box: FaceBox, sure: list[FaceBox], novelty: Novelty | None = None
+    ) -> float:
+        """What has come from nowhere is no part of a signer."""
+        scores = [(needed_score(image, box, one), one) for one in self._signers(sure) if not box.overlaps(one)]
+        score, signer = max(scores, key=lambda pair: pair[0], default=(0, box))
+        return 0 if score and novelty and novelty.is_new(box, signer, POSSIBLY_NEW) else score
 
     def _remember_faces(self, time: float) -> None:
         sure = [box for box in self._boxes if box.is_sure]
@@ -89,6 +109,17 @@ class IncrementalSearch:
             for then, box in self._recent_faces
             if time - then < SIGNER_MEMORY_SECONDS and not any(map(box.overlaps, sure))
         ]
+
+
+def _appearances(
+    novelty: Novelty, wanted: dict[float, np.ndarray], rarity: np.ndarray, signers: list[FaceBox]
+) -> Iterator[FaceBox]:
+    """Whatever may have come from nowhere in those `wanted` places that would get only a quick search."""
+    for side, places in wanted.items() if signers else ():
+        is_rare = cv2.resize(rarity, places.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        for box in novelty.most_changed(places & is_rare, _TYPICAL_FACE * side):
+            if novelty.is_new(box, max(signers, key=lambda one: one.side), POSSIBLY_NEW):
+                yield box
 
 
 def _without_faces(places: np.ndarray, boxes: list[FaceBox], size: np.ndarray) -> np.ndarray:

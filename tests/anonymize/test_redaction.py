@@ -13,6 +13,7 @@ from facegan.anonymize.anonymizer import Anonymizer
 from facegan.anonymize.evidence import Evidence, EvidenceWeigher
 from facegan.anonymize.obscuring import obscure_heads
 from facegan.anonymize.redaction import FrameEvidence, plan_redactions
+from facegan.anonymize.second_opinion import SecondOpinion
 from facegan.io.spool import Spool
 from facegan.io.video import Video
 from facegan.landmarks.hands import HandFinder
@@ -27,6 +28,10 @@ def box(x, y, side=80, score=0.9):
 SIGNER = Evidence(0, box(320, 100), 1, 0, replaceable=True)
 NEIGHBOUR = Evidence(2, box(550, 100), 1, 1, replaceable=True)
 SURE, FAINT, ON_BODY = (Evidence(1, box(90, 100), weight, None) for weight in (1, 0, 0.1))
+
+
+def weigher(second_opinion=lambda image, box: False):
+    return EvidenceWeigher(HandFinder(), second_opinion)
 
 
 def plan(*spans, cut=None, count=150):
@@ -82,7 +87,7 @@ def test_a_cover_does_not_leave_with_a_faint_box_on_a_hand():
 def test_a_doubtful_box_round_part_of_a_followed_face_stands_for_all_of_it(reconstructor, portrait):
     points = reconstructor(portrait)[0].landmarks[:, :2]
     boxes = (TrackedBox(0, box(*points[30], np.ptp(points[:, 0]) / 2, 0.4), 0),)
-    (found,) = EvidenceWeigher(HandFinder())(portrait, 0, boxes, {0: TrackedFace("tracked", 1, points)})
+    (found,) = weigher()(portrait, 0, boxes, {0: TrackedFace("tracked", 1, points)})
     assert abs(points - found.box.centre).max() < found.box.side / 2
 
 
@@ -130,7 +135,7 @@ def test_a_print_that_passes_for_a_face_gets_no_donor():
 )
 def test_doubt_counts_as_a_face_except_on_the_signers_body(other, weight):
     boxes, wall = (TrackedBox(0, SIGNER.box, 0), TrackedBox(1, other, None)), np.zeros((480, 640, 3), np.uint8)
-    evidence = EvidenceWeigher(HandFinder())(wall, 0, boxes, {0: TrackedFace("tracked")})
+    evidence = weigher()(wall, 0, boxes, {0: TrackedFace("tracked")})
     assert [one.weight for one in evidence] == [1, weight]
 
 
@@ -150,8 +155,43 @@ def test_a_small_box_on_the_signer_counts_by_its_colour(other, is_skin, weight):
     image[70:130, 290:350] = skin = (190, 140, 120)
     image[y - 10 : y + 10, x - 10 : x + 10] = skin if is_skin else 200
     boxes = (TrackedBox(0, SIGNER.box, 0), TrackedBox(1, other, None))
-    evidence = EvidenceWeigher(HandFinder())(image, 0, boxes, {0: TrackedFace("tracked")})
+    evidence = weigher()(image, 0, boxes, {0: TrackedFace("tracked")})
     assert [one.weight for one in evidence] == [1, weight]
+
+
+def weight_beside(signer, other, weigh, image, time=0):
+    boxes = (TrackedBox(0, signer, 0), TrackedBox(1, other, None))
+    return list(weigh(image, time, boxes, {0: TrackedFace("tracked")}))[1].weight
+
+
+@pytest.mark.parametrize(("lines", "weight"), [(240, 0), (1080, 1)])
+def test_a_small_face_is_a_signers_if_the_picture_is_small_too(lines, weight):
+    wall = np.zeros((lines, lines * 4 // 3, 3), np.uint8)
+    assert weight_beside(box(160, 50, 34), box(165, 130, 30, 0.6), weigher(), wall) == weight
+
+
+@pytest.mark.parametrize(("was_at", "weight"), [(None, 1), (300, 0)], ids=["from nowhere", "from close by"])
+def test_a_doubtful_box_on_the_signer_is_a_face_if_it_comes_from_nowhere(was_at, weight):
+    pattern = cv2.resize(np.random.default_rng(0).integers(2, size=(5, 5, 1), dtype=np.uint8) * 255, (30, 30))[
+        ..., None
+    ]
+    before, now, weigh = *np.full((2, 480, 640, 3), 60, np.uint8), weigher()
+    now[285:315, 315:345] = pattern
+    if was_at:
+        before[285:315, was_at - 15 : was_at + 15] = pattern
+    list(weigh(before, 0, (), {}))
+    assert weight_beside(SIGNER.box, box(330, 300, 30, 0.6), weigh, now, 1 / 30) == weight
+
+
+@pytest.mark.parametrize(("is_face", "weight"), [(True, 1), (False, 0.1)])
+def test_a_doubtful_box_on_the_signer_is_a_face_if_another_model_agrees(reconstructor, portrait, is_face, weight):
+    image = np.full((480, 640, 3), 120, np.uint8)
+    if is_face:
+        paste_face(
+            image, Portrait(portrait, reconstructor(portrait)[0].landmarks[:, :2], 0), np.array([330, 300]), 30, 0
+        )
+    weigh = weigher(SecondOpinion(reconstructor.estimator))
+    assert weight_beside(SIGNER.box, box(330, 298, 38, 0.8), weigh, image) == weight
 
 
 def test_small_turned_cut_off_and_fleeting_faces_are_all_covered(reconstructor, portrait, film):
@@ -201,6 +241,14 @@ def test_a_turned_bystander_is_obscured_since_a_donor_would_keep_their_outline(r
 def test_a_skull_print_and_the_hands_before_it_are_left(reconstructor, real_data):
     tally = Anonymizer(reconstructor).anonymize(real_data / "cases" / "skull_print.mp4", "out.mp4", end=1)
     assert (tally.replaced, tally.with_others_obscured) == (30, 0)
+
+
+@pytest.mark.real_data
+def test_hands_and_chest_are_left_in_a_video_of_240_lines(reconstructor, real_data, film):
+    frames = Video(real_data / "video" / "asl" / "book.mkv", end=0.7)
+    clip = film(Path("in.mp4"), (cv2.resize(frame.image, (320, 240), interpolation=cv2.INTER_AREA) for frame in frames))
+    tally = Anonymizer(reconstructor).anonymize(clip, "out.mp4")
+    assert tally.replaced > 15 and tally.with_others_obscured == 0
 
 
 @pytest.mark.real_data

@@ -82,6 +82,15 @@ def test_a_small_face_is_found_in_its_first_frame_where_a_signers_body_is(scene_
     assert [sum(box.score > 0.8 for box in own) for own in boxes] == [1, 1, 2]
 
 
+def test_what_comes_from_nowhere_on_a_signer_gets_the_whole_search(scene_of):
+    """A faint grey face, which the quick search of a torso gives up on."""
+    before, now = scene_of(280, 300, (150, 60, 60, 0)), scene_of(280, 300, (150, 60, 60, 0), (150, 210, 20, 0.8))
+    now[170:] = cv2.GaussianBlur(now[170:], (0, 0), 1.2).mean(2, keepdims=True) * 0.6
+    before[170:] = 90
+    boxes, _ = searched([before, before, now])
+    assert any(box.score >= LIKELY_SCORE and abs(box.centre - [150, 210]).max() < 10 for box in boxes[2])
+
+
 def test_a_face_that_fades_in_is_found(scene_of):
     face = scene_of(96, 96, (48, 48, 30, 0))
     boxes, _ = searched((150 + (face - 150.0) * share).astype(np.uint8) for share in np.linspace(0, 1, 40))
