@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Context, Exit, Option
 
 from facegan.cli.options import CheckpointPath, Device, End, LandmarkerName, OutputFolder, Start
+from facegan.cli.startup import limit_library_threads
 from facegan.cli.workers import default_worker_count
 from facegan.errors import InputError
 
@@ -76,6 +77,7 @@ def reconstruct(
 ) -> None:
     """Turn every face in photos and videos into a 3D head."""
     options = SimpleNamespace(**{**locals(), "context": None})
+    limit_library_threads()
     from facegan.cli.face_reader import is_video
     from facegan.cli.inputs import input_files
     from facegan.cli.jobs import run_jobs

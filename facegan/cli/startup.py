@@ -1,7 +1,9 @@
 """Starting a command quickly."""
 
+import atexit
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +11,7 @@ from contextlib import contextmanager
 def limit_library_threads() -> None:
     """Call it before NumPy and OpenCV are imported. Worker processes inherit it.
 
-    A video's stages run side by side, so the libraries' own threads would only spin on cores that are needed.
+    Inputs, and a video's stages, run side by side, so the libraries' own threads would spin on cores that are needed.
     """
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
@@ -27,3 +29,5 @@ def loading_libraries() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        if "onnx" in sys.modules:  # only to compile a model; it reports whatever isn't freed at exit as a leak
+            atexit.register(gc.unfreeze)

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,12 +23,19 @@ from facegan.video.body import (
     without_boxes,
 )
 from facegan.video.changes import SAMPLES_PER_FACE, ChangeDetector, Changes
-from facegan.video.novelty import POSSIBLY_NEW, Novelty
+from facegan.video.novelty import POSSIBLY_NEW, SURELY_NEW, Novelty
 
 _REFRESH_SECONDS = 0.9  # after which whatever has only moved is searched again; a cover reaches further back in time
 _CUT_SHARE = 0.3  # of the picture: with more of it new, whoever was there may be gone
 _FACE_RADIUS = 0.4  # of a sure face's side: nothing this near its centre is another face
 _TYPICAL_FACE = 1.5  # the side of a box, in sides of the smallest face that a level is searched for
+
+
+class _Appearance(NamedTuple):
+    """Something on a signer that may have come from nowhere, and so be no part of them."""
+
+    box: FaceBox
+    needed_score: float  # of a face there
 
 
 class IncrementalSearch:
@@ -56,18 +64,18 @@ class IncrementalSearch:
             self._recent_faces = []
         novelty = Novelty(self._before, pyramid, frame.time - self._time)
         self._before, self._time = pyramid, frame.time
-        needed = partial(self._needed_score, frame.image, novelty=novelty)
+        needed = partial(self._needed_score, frame.image)
         kept, to_score = self._carried_over(changes, frame.image)
         known = self._search.score(pyramid, to_score, kept, needed)
         wanted = {side: _without_faces(own.unsearched, known, pyramid.size) for side, own in changes.items()}
         wanted = {side: places for side, places in wanted.items() if places.any()}
         rarity = rarity_map(pyramid.size, signers := self._signers([box for box in known if box.is_sure]))
         rarity = with_closer_look(rarity, pyramid, signers) if refresh else rarity
-        rarity = without_boxes(rarity, list(_appearances(novelty, wanted, rarity, signers)))
-        proposals = self._search.propose(pyramid, wanted, rarity)
+        appearances = list(_appearances(novelty, wanted, rarity, signers))
+        proposals = self._search.propose(pyramid, wanted, without_boxes(rarity, [box for box, _ in appearances]))
         rescored = [box for box in known if box.score >= LIKELY_SCORE and not any(box is other for other in kept)]
         proposals = [box for box in proposals if not any(box.overlaps(other) for other in rescored)]
-        self._boxes = self._search.score(pyramid, proposals, known, needed)
+        self._boxes = self._search.score(pyramid, proposals, known, partial(needed, appearances=appearances))
         self._remember_faces(frame.time)
         return self._boxes
 
@@ -95,12 +103,11 @@ class IncrementalSearch:
         return list(signers_among(dict(enumerate([*sure, *earlier])), self._size).values())
 
     def _needed_score(
-        self, image: np.ndarray, box: FaceBox, sure: list[FaceBox], novelty: Novelty | None = None
+        self, image: np.ndarray, box: FaceBox, sure: list[FaceBox], appearances: Sequence[_Appearance] = ()
     ) -> float:
-        """What has come from nowhere is no part of a signer."""
-        scores = [(needed_score(image, box, one), one) for one in self._signers(sure) if not box.overlaps(one)]
-        score, signer = max(scores, key=lambda pair: pair[0], default=(0, box))
-        return 0 if score and novelty and novelty.is_new(box, signer, POSSIBLY_NEW) else score
+        score = max((needed_score(image, box, one) for one in self._signers(sure) if not box.overlaps(one)), default=0)
+        at = (own for place, own in appearances if math.dist(place.centre, box.centre) < max(place.side, box.side))
+        return min([score, *at])
 
     def _remember_faces(self, time: float) -> None:
         sure = [box for box in self._boxes if box.is_sure]
@@ -113,13 +120,13 @@ class IncrementalSearch:
 
 def _appearances(
     novelty: Novelty, wanted: dict[float, np.ndarray], rarity: np.ndarray, signers: list[FaceBox]
-) -> Iterator[FaceBox]:
-    """Whatever may have come from nowhere in those `wanted` places that would get only a quick search."""
+) -> Iterator[_Appearance]:
+    """In those `wanted` places that would get only a quick search."""
     for side, places in wanted.items() if signers else ():
         is_rare = cv2.resize(rarity, places.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
         for box in novelty.most_changed(places & is_rare, _TYPICAL_FACE * side):
-            if novelty.is_new(box, max(signers, key=lambda one: one.side), POSSIBLY_NEW):
-                yield box
+            if novelty.is_new(box, signer := max(signers, key=lambda one: one.side), POSSIBLY_NEW):
+                yield _Appearance(box, 0 if novelty.is_new(box, signer, SURELY_NEW) else LIKELY_SCORE)
 
 
 def _without_faces(places: np.ndarray, boxes: list[FaceBox], size: np.ndarray) -> np.ndarray:

@@ -13,13 +13,16 @@ from facegan.landmarks.protocol import FaceBox
 from facegan.landmarks.pyramid import Pyramid
 
 # A difference is the root mean square of a patch less its best match, in standard deviations of the frame.
-POSSIBLY_NEW = 0.42  # nearly every face that wasn't there is over this difference, and most hands are under it
+POSSIBLY_NEW = 0.55  # nearly every face that wasn't there is over this difference, and few hands are
+SURELY_NEW = 0.7
+_LEAST_CHANGE = 0.35  # likewise, where nothing is allowed to have moved
 _PATCH_DEVIATIONS = 1.5  # a faint patch is measured in so many of its own instead
 _LEAST_DEVIATION = 20  # levels of 255; with less, noise would be new
 _PATCH_SIDES = 1.2  # of a box
 _QUARTER = 6  # pixels, along half a patch. Each quarter is matched by itself, since a hand changes shape
 _HAND_SPEED = 18  # sides of the signer's face box a second
 _HAND_TRAVEL = (0.6, 2.5)  # likewise: the least and the most that is allowed for between two frames
+_MEAN = np.full((1, 3), 1 / 3)  # of the channels
 _SAMPLES = 5  # across a face, in the pictures whose plain difference shows where to look
 
 
@@ -59,9 +62,13 @@ class Novelty:
         to_image = np.array([[step, 0, left - side], [0, step, top - side]])
         width, height = (math.ceil(length / step) + 2 * _SAMPLES for length in size)
         now, before = (one.warp(to_image, width, height) for one in (self._now, self._before))
-        change = cv2.blur(np.square(cv2.absdiff(now, before), dtype=np.float32).mean(2), (_SAMPLES, _SAMPLES))
+        change = cv2.blur(
+            cv2.transform(np.square(cv2.absdiff(now, before), dtype=np.float32), _MEAN), (_SAMPLES, _SAMPLES)
+        )
+        to_places = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        change *= cv2.warpAffine(places, to_image / cell, (width, height), flags=to_places)
         is_peak = change == cv2.dilate(change, np.ones((_SAMPLES, _SAMPLES), np.uint8))
-        for y, x in np.argwhere(is_peak & (change > (POSSIBLY_NEW * self._deviation) ** 2)):
+        for y, x in np.argwhere(is_peak & (change > (_LEAST_CHANGE * self._deviation) ** 2)):
             yield FaceBox(to_image @ [x, y, 1], side)
 
     @cached_property
