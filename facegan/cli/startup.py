@@ -29,5 +29,10 @@ def loading_libraries() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        if "onnx" in sys.modules:  # only to compile a model; it reports whatever isn't freed at exit as a leak
-            atexit.register(gc.unfreeze)
+        atexit.register(_unfreeze_triton)
+
+
+def _unfreeze_triton() -> None:
+    """Triton, which torch may import, prints every object that isn't freed at exit as a leak."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
