@@ -7,9 +7,9 @@ of the result shows as filmed. `events` does the same for faces that show in one
 and for faces that slowly come out from behind something. QUARTER, 1 or 3, picks every fourth photo from that one on;
 the search's settings were chosen on the even ones.
 
-The other two mirror each clip, resize it by SCALE and re-encode it. `fleeting` pastes a face of 20 to 40 pixels over the
-signer's body or arms in every third frame, and makes every fifth of those grey. `signing` counts the frames in which
-anything but the signer's head is obscured.
+The other two mirror each clip, resize it by SCALE and re-encode it. `fleeting` pastes a face of 20 to 40 pixels over
+the signer's body or arms in every third frame, and makes every fifth of those grey. `signing` counts the frames in
+which anything but the signer's head is obscured, a real bystander's too, and says where.
 """
 
 import sys
