@@ -10,6 +10,7 @@ from facegan.anonymize.atlas import load_atlas
 from facegan.anonymize.baseline import Baseline
 from facegan.anonymize.face_view import Donor, FaceView
 from facegan.anonymize.hands_in_front import drawn_hands, hand_matte, without_false_hands
+from facegan.anonymize.missed_fingers import with_missed_fingers
 from facegan.anonymize.performance import Capture
 from facegan.anonymize.skin_light import BROWS, EYES, LIPS, SIZE, to_log
 from facegan.geometry.filling import fill_gaps
@@ -40,7 +41,7 @@ def replace_face(
 ) -> Replacement:
     """Draws on `picture`. From the brows to the lips, nothing of it is left but the `original`'s hands."""
     as_found = FaceView.of(original, capture)
-    view = without_false_hands(as_found, person.texture)
+    view = with_missed_fingers(without_false_hands(as_found, person.texture), person.texture)
     hands = hand_matte(view, person.texture, person.light)
     colours, covered = donor.draw(view, hands > 0)
     opacity = _opacity(view, person) if capture.is_measured and donor.follows_mesh else _wide_opacity(view)
