@@ -1,9 +1,10 @@
-"""python -m benchmarks.anonymity PYTHON_WITH_DLIB DLIB_MODELS gallery LONDON
+"""python -m benchmarks.anonymity PYTHON_WITH_DLIB DLIB_MODELS gallery LONDON [ROUNDS]
 python -m benchmarks.anonymity PYTHON_WITH_DLIB DLIB_MODELS clips INPUT OUTPUT [INPUT OUTPUT ...]
 
 Who dlib sees in anonymised videos, and how much movement its landmarks find there. It has no part in making them.
 
 gallery: each person's smile in the London set is made into a clip, anonymised, and ranked against all the front photos.
+Each round has other donors. Beside them are two floors, which keep nothing of the face but its surroundings and colour.
 clips: how near each output is to its signer, beside other signers' real faces; and the gain of each movement.
 """
 
@@ -49,28 +50,62 @@ class Dlib(NamedTuple):
                 return result["descriptors"], result["landmarks"]
 
 
-def gallery(dlib: Dlib, london: Path) -> None:
-    landmarker, model, faces = MediaPipeLandmarker(), facegan.Reconstructor.from_pretrained(), []
-    for seed, path in enumerate(sorted(london.glob("*_front.jpg"))):
-        front, smile = (
-            _small(read_image(path.with_name(path.name.replace("front", view)))) for view in ("front", "smile")
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            with write_video(clip := Path(folder, "in.mp4"), Fraction(25)) as add:
-                for number in range(CLIP_FRAMES):
-                    add(smile, number / 25)
-            tally = facegan.Anonymizer(model, seed=seed).anonymize(clip, output := Path(folder, "out.mp4"))
-            assert tally.replaced == CLIP_FRAMES, f"{path}: {tally}"
-            made = list(Video(output))[1].image
-        in_front, in_smile = (Window.round(landmarker.find(one)[0].points, 2, SIZE) for one in (front, smile))
-        faces.append([in_front.cut(front), in_smile.cut(smile), in_smile.cut(made)])
-    known, *probes = (dlib(own)[0] for own in zip(*faces, strict=True))
-    for name, probe in zip(("as filmed", "anonymised"), probes, strict=True):
-        distances = np.linalg.norm(probe[:, None] - known, axis=2)
-        own, others = distances.diagonal(), distances[~np.eye(len(known), dtype=bool)]
+def gallery(dlib: Dlib, london: Path, rounds: int) -> None:
+    landmarker, paths = MediaPipeLandmarker(), sorted(london.glob("*_front.jpg"))
+    fronts, smiles = (
+        [_small(read_image(path.with_name(path.name.replace("front", view)))) for path in paths]
+        for view in ("front", "smile")
+    )
+    known = dlib([Window.round(landmarker.find(one)[0].points, 2, SIZE).cut(one) for one in fronts])[0]
+    points, people = [landmarker.find(one)[0].points[:, :2] for one in smiles], np.arange(len(paths))
+
+    def report(name: str, pictures: Sequence[np.ndarray], left_out: np.ndarray | None = None) -> None:
+        """`left_out` (N,) is someone for each picture who is taken out of the gallery."""
+        probes = dlib([Window.round(own, 2, SIZE).cut(one) for own, one in zip(points, pictures, strict=True)])[0]
+        distances = np.linalg.norm(probes[:, None] - known, axis=2)
+        if left_out is not None:
+            distances[people, left_out] = np.nan
+        own, others = distances.diagonal(), distances[people[:, None] != people]
         ranks = (distances <= own[:, None]).sum(1)
         print(f"{name}: right person first for {(ranks == 1).sum()} of {len(known)}; median rank {np.median(ranks):g};")
-        print(f"  mean distance {own.mean():.2f} to them, and {others.mean():.2f} to the others")
+        print(f"  mean distance {own.mean():.3f} to them, and {np.nanmean(others):.3f} to the others", flush=True)
+
+    report("as filmed", smiles)
+    report("blanked", [_cloned(np.zeros_like(one), one, own) for one, own in zip(smiles, points, strict=True)])
+    model = facegan.Reconstructor.from_pretrained()
+    for turn in range(rounds):
+        strangers = (people + 1 + turn % (len(paths) - 1)) % len(paths)
+        pasted = [
+            _cloned(_aligned(smiles[other], points[other], points[person]), smiles[person], points[person])
+            for person, other in enumerate(strangers)
+        ]
+        report("a stranger's face", pasted, strangers)
+        report("anonymised", [_anonymised(model, one, seed) for seed, one in enumerate(smiles, turn * len(paths))])
+
+
+def _anonymised(model: facegan.Reconstructor, photo: np.ndarray, seed: int) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        with write_video(clip := Path(folder, "in.mp4"), Fraction(25)) as add:
+            for number in range(CLIP_FRAMES):
+                add(photo, number / 25)
+        tally = facegan.Anonymizer(model, seed=seed).anonymize(clip, output := Path(folder, "out.mp4"))
+        assert tally.replaced == CLIP_FRAMES, f"seed {seed}: {tally}"
+        return list(Video(output))[1].image
+
+
+def _aligned(photo: np.ndarray, points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`photo`, turned and scaled so that its landmarks `points` (68, 2) lie near `wanted`."""
+    matrix = cv2.estimateAffinePartial2D(points.copy(), wanted.copy(), ransacReprojThreshold=CLIP_HEIGHT)[0]
+    return cv2.warpAffine(photo, matrix, photo.shape[1::-1])
+
+
+def _cloned(source: np.ndarray, photo: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`photo` with the detail of `source` from its brows to its chin, by Poisson blending."""
+    brows_up = points[17:27] + 0.1 * (points[27] - points[8])
+    hull = cv2.convexHull(np.vstack([points + 0.08 * (points.mean(0) - points), brows_up]).astype(np.int32))
+    left, top, width, height = cv2.boundingRect(hull)
+    mask = cv2.fillConvexPoly(np.zeros(photo.shape[:2], np.uint8), hull, (255,))
+    return cv2.seamlessClone(source, photo, mask, (left + width // 2, top + height // 2), cv2.NORMAL_CLONE)
 
 
 def clips(dlib: Dlib, inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
@@ -127,6 +162,6 @@ def _small(image: np.ndarray) -> np.ndarray:
 if __name__ == "__main__":
     peer, paths = Dlib(*sys.argv[1:3]), [Path(name) for name in sys.argv[4:]]
     if sys.argv[3] == "gallery":
-        gallery(peer, *paths)
+        gallery(peer, paths[0], int(sys.argv[5]) if sys.argv[5:] else 1)
     else:
         clips(peer, paths[::2], paths[1::2])

@@ -40,17 +40,27 @@ def _for_light_skin(features: np.ndarray) -> np.ndarray:
     On dark skin, brows and lips have less contrast and shine has more. Left so, a light face would be mottled, and its
     brows and lips hard to read.
     """
-    brows = (1 - load_atlas().distance_mm(BROWS, TEXTURE_SIZE) / _BROW_FADE_MM).clip(0, 1)[..., None]
-    skin, lips = cv2.resize(plain_skin(), features.shape[:2])[..., None], _lip_mask()
-
-    def contrasts(own: np.ndarray) -> np.ndarray:
-        """(5,): of the skin's shading, of the brows, and of the lips in each colour."""
-        return np.array([(own * skin).std(), (own * brows).clip(max=0).std(), *own[lips[..., 0] > 0.9].mean(0)])
-
-    own, usual = contrasts(features), np.median([contrasts(one.features) for one in shipped_portraits()], axis=0)
-    calmer = min(usual[0] / (own[0] + 1e-6) - 1, 0) * (1 - brows) * features
+    brows, lips, own, usual = _brow_mask(), _lip_mask(), _contrasts(features), _usual_contrasts()
+    calmer = min(usual[0] / (own[0] + 1e-6) - 1, 0) * (features - brows * features.clip(max=0))
     darker_brows = np.clip(usual[1] / (own[1] + 1e-6) - 1, 0, 1) * brows * features.clip(max=0)
     return calmer + darker_brows + lips * np.minimum(usual[2:] - own[2:], 0)
+
+
+def _contrasts(features: np.ndarray) -> np.ndarray:
+    """(5,): of the skin's shading, of the brows, and of the lips in each colour."""
+    skin, lips = cv2.resize(plain_skin(), features.shape[:2])[..., None], features[_lip_mask()[..., 0] > 0.9]
+    return np.array([(features * skin).std(), (features * _brow_mask()).clip(max=0).std(), *lips.mean(0)])
+
+
+@cache
+def _usual_contrasts() -> np.ndarray:
+    return np.median([_contrasts(one.features) for one in shipped_portraits()], axis=0)
+
+
+@cache
+def _brow_mask() -> np.ndarray:
+    """(TEXTURE_SIZE, TEXTURE_SIZE, 1) from 0 to 1."""
+    return (1 - load_atlas().distance_mm(BROWS, TEXTURE_SIZE) / _BROW_FADE_MM).clip(0, 1)[..., None]
 
 
 @cache

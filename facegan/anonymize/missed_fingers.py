@@ -9,9 +9,11 @@ from facegan.anonymize.face_view import FaceView
 from facegan.anonymize.hands_in_front import drawn_hands
 from facegan.landmarks.hands import FINGERS
 
+_SAME_HAND_MM = 10  # the median movement of its joints: a faster hand may well have curled a finger
 _CURLED = 0.8  # of its reach in a neighbouring frame: a finger with less may have been misread
 _MIN_REACH_MM = 40  # from the knuckle to the tip of a raised finger
 _TURNS = np.radians(np.linspace(-50, 50, 21))  # from its direction in that frame
+_SIDE_TURNS = 2  # of those, that must lie over the face on each side: a trace along the hand's edge is its shadow
 _LENGTH_MM = 70  # of a raised finger; the model stops short on a faint one
 _JOINTS = np.array([0, 0.45, 0.75, 1])  # shares of the way from the knuckle to the tip
 _SAMPLES = np.linspace(0.3, 1, 15)  # the same, of the places where the picture is read
@@ -46,20 +48,27 @@ def with_missed_fingers(view: FaceView, at_rest: np.ndarray) -> FaceView:
             for one in (change * clear, clear.astype(np.float32))
         )
         traces = np.where(counts >= _MIN_SAMPLES, totals / counts.clip(1), 0)
-        if traces.max() > least:
+        best = int(traces.argmax())
+        has_sides = np.pad(traces, _SIDE_TURNS)[best : best + 2 * _SIDE_TURNS + 1].all()
+        if has_sides and traces[best] > least:
             raised.append(joints := hand.copy())
-            joints[finger] = knuckle + _JOINTS[:, None] * rays[traces.argmax()]
+            joints[finger] = knuckle + _JOINTS[:, None] * rays[best]
     return replace(view, capture=replace(view.capture, hands=view.capture.hands + raised)) if raised else view
 
 
 def _doubtful_fingers(view: FaceView, hand: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """The joints' indices (4,) of each such finger of `hand` (21, 2), and its longest recent reach (2,) in pixels."""
-    found = []
+    per_mm, found = view.capture.performance.pose.scale, []
+    same = [
+        joints
+        for joints in view.capture.recent_hands
+        if np.median(np.linalg.norm(joints - hand, axis=1)) < _SAME_HAND_MM * per_mm
+    ]
     for finger in FINGERS[1:]:
-        own, *recent = (joints[finger[-1]] - joints[finger[0]] for joints in (hand, *view.capture.recent_hands))
+        own, *recent = (joints[finger[-1]] - joints[finger[0]] for joints in (hand, *same))
         longest = max([own, *recent], key=np.linalg.norm)
         reach = np.linalg.norm(longest)
-        if np.linalg.norm(own) < _CURLED * reach and reach > _MIN_REACH_MM * view.capture.performance.pose.scale:
+        if np.linalg.norm(own) < _CURLED * reach and reach > _MIN_REACH_MM * per_mm:
             found.append((finger, longest))
     return found
 

@@ -11,7 +11,8 @@ from facegan.geometry.raster import vertex_normals
 
 _SOCKET_MM = 9  # how far the shade reaches from an eye
 _RIDGE = 0.002
-_LIMITS = np.array([[-0.6, -0.6, -0.3], [0.6, 0, 0]])  # of each term, in log brightness; light seldom comes from below
+_LIMITS = np.array([[-0.6, -0.6], [0.6, 0]])  # of the light's x and y, in log brightness; it seldom comes from below
+_SOCKET_SHADE = 0.3  # times the light's y
 
 
 def shading(unexplained: np.ndarray, average: np.ndarray, seen: np.ndarray) -> np.ndarray:
@@ -23,13 +24,14 @@ def shading(unexplained: np.ndarray, average: np.ndarray, seen: np.ndarray) -> n
         seen: (SIZE, SIZE) bool.
 
     Returns:
-        (SIZE, SIZE, 1) log brightness. It holds three numbers about the person, and none of their features.
+        (SIZE, SIZE, 1) log brightness. It holds two numbers about the person, and none of their features.
     """
     terms, is_skin = _terms()
     used = is_skin & seen
     known, wanted = np.column_stack([terms[used], average[used].mean(1)]), unexplained[used].mean(1).clip(-0.6, 0.6)
-    amounts = np.linalg.solve(known.T @ known + _RIDGE * is_skin.sum() * np.eye(4), known.T @ wanted)[:3]
-    return (terms @ amounts.clip(*_LIMITS))[..., None].astype(np.float32)
+    x, y = np.linalg.solve(known.T @ known + _RIDGE * is_skin.sum() * np.eye(4), known.T @ wanted)[:2].clip(*_LIMITS)
+    # The sockets' fitted shade is left out: deep-set or made-up eyes are the person's, and not the light's.
+    return (terms @ [x, y, _SOCKET_SHADE * y])[..., None].astype(np.float32)
 
 
 @cache

@@ -15,7 +15,8 @@ from facegan.anonymize.mesh_capture import MeshCapture
 from facegan.anonymize.performance import Capture, Performance, outline_of
 from facegan.anonymize.portrait_donor import PortraitDonor
 from facegan.anonymize.retargeting import Retargeting
-from facegan.anonymize.skin_light import BROWS, SIZE, skin_light, to_log
+from facegan.anonymize.shading import shading
+from facegan.anonymize.skin_light import BROWS, EYES, SIZE, skin_light, to_log
 from facegan.errors import InputError
 from facegan.geometry.window import Window
 from facegan.landmarks import mesh_regions as regions
@@ -42,6 +43,10 @@ def anonymised(image, capture, face, at_rest):
     return picture
 
 
+def eye_span(shape):
+    return np.linalg.norm(np.subtract(*shape[regions.EYE_CORNERS[:, 0]]))
+
+
 def test_the_mesh_is_measured_on_a_face_and_only_there(face, capture):
     assert capture.is_measured
     corners = capture.mesh[regions.EYE_CORNERS[:, 0], :2]
@@ -66,9 +71,25 @@ def test_gaps_stay_the_persons_and_movements_keep_their_size():
     moved[regions.BROW_TOPS, 1] -= 5
     made = retarget(moved)
     np.testing.assert_allclose(made[regions.UPPER_LIDS[:, 0]], made[regions.LOWER_LIDS[:, 0]], atol=1e-3)
-    np.testing.assert_allclose(made[14] - made[13], moved[14] - moved[13], atol=0.5)
-    np.testing.assert_allclose((made - retarget(person))[regions.BROW_TOPS, 1], -5, rtol=0.05)
+    size = eye_span(made) / eye_span(moved)
+    np.testing.assert_allclose(made[14] - made[13], size * (moved[14] - moved[13]), atol=0.1)
+    np.testing.assert_allclose((made - retarget(person))[regions.BROW_TOPS, 1], -5 * size, rtol=0.02)
     np.testing.assert_allclose(made[regions.OVAL], moved[regions.OVAL], atol=1e-3)
+
+
+def test_a_donor_fills_a_large_head_no_less_than_a_small_one():
+    donor, shares = random_portrait(0).shape, []
+    for size in (0.98, 1.02):
+        person = load_atlas().template.copy()
+        person[regions.OVAL] *= size
+        shares.append(eye_span(Retargeting(person, donor)(person)) / size)
+    assert 1 <= shares[1] / shares[0] < 1.05
+
+
+def test_the_depth_of_the_persons_eye_sockets_is_not_taken_for_light():
+    atlas = load_atlas()
+    sockets = np.exp(-np.square(atlas.distance_mm(EYES, SIZE) / 9))[..., None].repeat(3, 2)
+    assert abs(shading(-0.3 * sockets, 0 * sockets, atlas.inside(SIZE))).max() < 0.05
 
 
 @pytest.mark.parametrize("is_measured", [True, False])
@@ -132,6 +153,24 @@ def test_a_finger_that_the_hand_model_misses_still_shows(face, capture):
     )
     inside = cv2.erode(finger, np.ones((3, 3))) > 0
     assert with_it[inside].mean() - without[inside].mean() > 0.6 * (filmed[inside].mean() - face.image[inside].mean())
+
+
+@pytest.mark.parametrize("is_raised", [True, False])
+def test_a_finger_that_was_just_raised_is_kept_only_if_it_is_still_there(face, capture, is_raised):
+    scale, knuckle = face.pose.scale, capture.mesh[61, :2] + face.pose.scale * np.array([0, 25])
+    fist = knuckle + scale * np.array([[30, 80], *[[18 * (n - 1), 20 + 5 * j] for n in range(5) for j in range(4)]])
+    fist[5], before = knuckle, fist.copy()
+    before[5:9] = knuckle + scale * np.outer([0, 25, 45, 60], [0.4, -0.9])
+    finger = np.zeros(face.image.shape[:2], np.uint8)
+    cv2.line(finger, *(knuckle + scale * np.array([[0, 0], [-10, -60]])).astype(int).tolist(), (1,), round(16 * scale))
+    filmed = np.where(finger[..., None] & is_raised, np.uint8([230, 190, 160]), face.image)
+    with_it, without = (
+        anonymised(filmed, replace(capture, hands=[fist], recent_hands=recent), face, face.image)
+        for recent in ([before], [])
+    )
+    upper = cv2.erode(finger, np.ones((3, 3)))[: int(knuckle[1] - 25 * scale)].nonzero()
+    kept, otherwise = ((one[upper] == filmed[upper]).all(1).mean() for one in (with_it, without))
+    assert otherwise < 0.2 and (kept > 0.8 if is_raised else kept < 0.2)
 
 
 def test_a_tongue_over_the_lip_keeps_its_colour(face, capture):
