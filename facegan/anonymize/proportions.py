@@ -10,6 +10,8 @@ from facegan.landmarks import mesh_regions as regions
 
 _DEVIATIONS = (0.5, 1.5)  # the range of a step, to either side: a population's spread, without its extremes
 _MAX_DEVIATIONS = 2  # from the average of all the portraits: no step leads out beyond this
+_LIP_MODES = slice(-2, None)  # their thicknesses
+_MAX_LIP_DEVIATIONS = 1.5  # fuller lips than this look enlarged on many heads, and a donor must suit any
 # Standard deviations. Those of the brows' height and slant are small, or a donor would seem to frown or to ask.
 _FEATURES_SIZE = 0.025  # of all of them together, within the head's outline
 _FEATURES_HEIGHT_MM = 1.5
@@ -38,6 +40,7 @@ def with_random_proportions(shape: np.ndarray, random: np.random.Generator) -> n
     steps = random.choice([-1, 1], len(modes)) * random.uniform(*_DEVIATIONS, len(modes))
     # Enlarging what is large already, or shrinking what is small, would make a caricature.
     steps = np.where(abs(own + steps) > _MAX_DEVIATIONS, -np.copysign(steps, own), steps)
+    steps[_LIP_MODES] = np.minimum(steps, _MAX_LIP_DEVIATIONS - own)[_LIP_MODES]
     return shape + np.pad(np.tensordot(steps, modes, 1), ((0, 0), (0, 1)))
 
 
