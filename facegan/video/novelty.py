@@ -47,7 +47,8 @@ class Novelty:
             wider = size + 2 * reach
             around = self._before.cut(Window(box.centre, wider / zoom, 0, wider), mirror_edges=True)
             for index in np.argsort(errors)[::-1]:
-                errors[index] = min(errors[index], cv2.matchTemplate(around, quarters[index], cv2.TM_SQDIFF).min())
+                best = float(cv2.matchTemplate(around, quarters[index], cv2.TM_SQDIFF).min())
+                errors[index] = min(errors[index], best)
                 if sum(errors) < allowed:
                     return False
         return True
@@ -66,7 +67,7 @@ class Novelty:
             cv2.transform(np.square(cv2.absdiff(now, before), dtype=np.float32), _MEAN), (_SAMPLES, _SAMPLES)
         )
         to_places = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        change *= cv2.warpAffine(places, to_image / cell, (width, height), flags=to_places)
+        change[cv2.warpAffine(places, to_image / cell, (width, height), flags=to_places) == 0] = 0
         is_peak = change == cv2.dilate(change, np.ones((_SAMPLES, _SAMPLES), np.uint8))
         for y, x in np.argwhere(is_peak & (change > (_LEAST_CHANGE * self._deviation) ** 2)):
             yield FaceBox(to_image @ [x, y, 1], side)
