@@ -74,7 +74,7 @@ def gallery(dlib: Dlib, london: Path, rounds: int) -> None:
     report("blanked", [_cloned(np.zeros_like(one), one, own) for one, own in zip(smiles, points, strict=True)])
     model = facegan.Reconstructor.from_pretrained()
     for turn in range(rounds):
-        strangers = (people + 1 + turn % (len(paths) - 1)) % len(paths)
+        strangers: np.ndarray = (people + 1 + turn % (len(paths) - 1)) % len(paths)
         pasted = [
             _cloned(_aligned(smiles[other], points[other], points[person]), smiles[person], points[person])
             for person, other in enumerate(strangers)
