@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, layer_norm
 
-from facegan.errors import InputError
+from facegan.networks.weights_file import hub_file
 
 ENCODERS = {"dinov2_small": "vit_small_patch14_dinov2.lvd142m"}  # facegan's name -> timm's
 FEATURE_STEP = 1 / 16  # features are multiples of this, so a cache of bytes holds them exactly
@@ -22,13 +22,10 @@ class FrozenEncoder(nn.Module):
         import timm
 
         super().__init__()
-        try:
-            network: Any = timm.create_model(ENCODERS[name], pretrained=True, img_size=_INPUT_SIZE)
-        except OSError as error:
-            raise InputError(
-                f"can't download timm/{ENCODERS[name]} from Hugging Face ({type(error).__name__}); "
-                "copy it into the Hugging Face cache"
-            ) from error
+        source = {"file": hub_file(f"timm/{ENCODERS[name]}")}  # by itself, timm would ask the hub on every load
+        network: Any = timm.create_model(
+            ENCODERS[name], pretrained=True, pretrained_cfg_overlay=source, img_size=_INPUT_SIZE
+        )
         network.prune_intermediate_layers(list(_LAYERS), prune_norm=True)
         self.network: Any = network
         self.channels: int = len(_LAYERS) * network.embed_dim
