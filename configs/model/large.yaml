@@ -8,3 +8,4 @@ dense_channels: [32, 48, 128]
 dense_iterations: 2
 encoder: dinov2_small
 freeze_first_stage: true
+temperature: 3.0
