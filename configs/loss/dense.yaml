@@ -1,9 +1,9 @@
 _target_: facegan.losses.objective.Objective
-chamfer: 0.0
+chamfer: 0.1
 normal: 0.0
 laplacian: 0.2
 vertex: 0.3
-adversarial: 0.0
+adversarial: 0.01
 r1: 0.0
 shape: 1.0
 points: 2.0
