@@ -25,8 +25,8 @@ _MARGIN_FACES = 1.25  # of context round what is searched, in sides of the level
 _PROPOSAL_SIDES = (35, 70)  # pixels of the photo, between which the score that a proposal needs rises
 _PROPOSAL_SCORES = (0.03, 0.1)
 # Where only a clear face counts, a faint proposal isn't worth a close-up. The larger a face, the better it is proposed.
-_NEEDED_SCORES = (0.7, 0.84)
-_WORTHWHILE_SCORES = (0.05, 0.35)  # of a small proposal, for each of those
+_NEEDED_SCORES = (0.7, 0.78, 0.84)
+_WORTHWHILE_SCORES = (0.05, 0.1, 0.35)  # of a small proposal, for each of those
 _WORTHWHILE_SIDES = (40, 90)  # pixels of the photo, between which that rises
 _WORTHWHILE_RISES = (0, 0.3)
 _SMALLEST_BOX = 16  # pixels
