@@ -74,6 +74,8 @@ class AnalysisPass:
         self.people.add(frame.number, faces)
         before, self._thumbnail = self._thumbnail, _thumbnail(frame.image)
         after_cut = bool(abs(before - self._thumbnail).mean() > _CUT_CHANGE)
+        if after_cut:
+            self._weigher.forget_signers()
         performances, evidence = [], []
         for one in self._weigher(frame.image, frame.time, frame.boxes, frame.tracks):
             face = None if one.face_id is None else faces.get(one.face_id)

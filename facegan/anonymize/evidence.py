@@ -79,6 +79,10 @@ class EvidenceWeigher:
     def is_signer(self, track: int) -> bool:
         return track in self._signers
 
+    def forget_signers(self) -> None:
+        """At a cut: where a signer's body was, the new shot may show a face."""
+        self._recent = {}
+
     def __call__(
         self, image: np.ndarray, time: float, boxes: tuple[TrackedBox, ...], faces: dict[int, TrackedFace]
     ) -> Iterator[Evidence]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from facegan.io.atomic import write_atomically
@@ -78,7 +79,7 @@ def stamp_key(path: Path) -> str:
 
 
 def settings_key(options: Mapping[str, object]) -> str:
-    """A key for a command's options. One that names a file or folder stands for its content."""
+    """A key for facegan's version and a command's options. One that names a file or folder stands for its content."""
 
     def meaning(name: str, value: object) -> object:
         if name == "checkpoint":
@@ -90,4 +91,5 @@ def settings_key(options: Mapping[str, object]) -> str:
             return str(path.resolve())
         return content_key(path) if path.exists() else str(value)
 
-    return cache_key([(name, meaning(name, options[name])) for name in sorted(options) if name not in _NOT_SETTINGS])
+    settings = [(name, meaning(name, options[name])) for name in sorted(options) if name not in _NOT_SETTINGS]
+    return cache_key(version("facegan"), settings)

@@ -258,3 +258,13 @@ def test_a_signers_hand_stays_in_front_of_a_cover(real_data):
     kept, lost = (obscure_heads(image, [head], signers, HandFinder()) for signers in ([signer], []))
     assert cv2.absdiff(kept, image)[fist].mean() < 0.3 * cv2.absdiff(lost, image)[fist].mean()
     np.testing.assert_array_equal(kept[200:240, 265:295], lost[200:240, 265:295])
+
+
+@pytest.mark.parametrize("after_cut", [False, True])
+def test_a_signers_body_excuses_no_box_after_a_cut(after_cut):
+    weigh, wall = weigher(), np.zeros((480, 640, 3), np.uint8)
+    list(weigh(wall, 0, (TrackedBox(0, SIGNER.box, 0),), {0: TrackedFace("tracked")}))
+    if after_cut:
+        weigh.forget_signers()
+    (evidence,) = weigh(wall, 1 / 30, (TrackedBox(1, box(320, 300, 60, 0.65), None),), {})
+    assert (evidence.weight == 1) == after_cut

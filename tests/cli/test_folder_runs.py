@@ -164,3 +164,9 @@ def test_one_video_replaces_only_its_own_result_unless_told_to(cli, card, comman
     assert "has been changed" in cli(*run)[2]
     result.with_name(f".{result.name}.facegan").unlink()
     assert "not known to be" in cli(*run)[2] and result.read_text() == "corrected"
+
+
+def test_a_result_of_another_version_is_not_done(monkeypatch):
+    now = settings_key({"start": 0})
+    monkeypatch.setattr("facegan.cli.records.version", lambda _: "0.0.1")
+    assert settings_key({"start": 0}) != now
