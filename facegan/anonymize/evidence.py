@@ -64,8 +64,7 @@ class EvidenceWeigher:
 
     def __init__(self, hands: HandFinder, second_opinion: Callable[[np.ndarray, FaceBox], bool]) -> None:
         self._hands, self._second_opinion = hands, second_opinion
-        self._before: Pyramid | None = None  # the last frame
-        self._time = 0.0  # and its time
+        self._novelty: Novelty | None = None  # the last frame's
         self._sure_tracks: set[int] = set()
         self._recent: dict[int, tuple[float, FaceBox]] = {}  # when and where each sure track last had landmarks
         self._signers: dict[int, FaceBox] = {}  # by track
@@ -87,8 +86,7 @@ class EvidenceWeigher:
         self, image: np.ndarray, time: float, boxes: tuple[TrackedBox, ...], faces: dict[int, TrackedFace]
     ) -> Iterator[Evidence]:
         self._find_signers(image, time, boxes, faces)
-        novelty = Novelty(self._before, pyramid := Pyramid(image), time - self._time)
-        self._before, self._time = pyramid, time
+        self._novelty = novelty = Novelty(Pyramid(image), time, self._novelty)
         earlier, self._weights = self._weights, {}
         followed = [one.box for one in boxes if one.track in self._signers and one.face_id is not None]
         for track, box, face_id in boxes:

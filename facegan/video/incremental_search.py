@@ -46,8 +46,7 @@ class IncrementalSearch:
         self._boxes: list[FaceBox] = []
         self._recent_faces: list[tuple[float, FaceBox]] = []  # sure ones, each with when it was last seen
         self._refreshed_at, self._size = -math.inf, (0, 0)
-        self._before: Pyramid | None = None  # the last frame
-        self._time = 0.0  # and its time
+        self._novelty: Novelty | None = None  # the last frame's
 
     def __call__(self, frame: Frame) -> list[FaceBox]:
         """A box for each face in `frame`, and for each thing that may be one, as `FaceSearch` gives them."""
@@ -62,8 +61,7 @@ class IncrementalSearch:
         }
         if changes[min(changes)].changed.mean() > _CUT_SHARE:
             self._recent_faces = []
-        novelty = Novelty(self._before, pyramid, frame.time - self._time)
-        self._before, self._time = pyramid, frame.time
+        self._novelty = novelty = Novelty(pyramid, frame.time, self._novelty)
         needed = partial(self._needed_score, frame.image)
         kept, to_score = self._carried_over(changes, frame.image)
         known = self._search.score(pyramid, to_score, kept, needed)

@@ -29,10 +29,14 @@ _SAMPLES = 5  # across a face, in the pictures whose plain difference shows wher
 class Novelty:
     """Compares one frame with the one before it."""
 
-    def __init__(self, before: Pyramid | None, now: Pyramid, seconds: float) -> None:
-        """They are `seconds` apart. Nothing is new in a first frame, or in one of another size."""
-        self._before = before if before and np.array_equal(before.size, now.size) else None
-        self._now, self._travel = now, float(np.clip(_HAND_SPEED * seconds, *_HAND_TRAVEL))
+    _now: Pyramid
+    _time: float
+
+    def __init__(self, now: Pyramid, time: float, last: Novelty | None) -> None:
+        """`last` is the frame before's. Nothing is new in a first frame, or in one of another size."""
+        self._before = last._now if last and np.array_equal(last._now.size, now.size) else None
+        self._now, self._time = now, time
+        self._travel = float(np.clip(_HAND_SPEED * (time - last._time if last else 0), *_HAND_TRAVEL))
 
     def is_new(self, box: FaceBox, signer: FaceBox, difference: float) -> bool:
         """Whether `box` is that far from all that the hand of `signer` could have come from."""
